@@ -1,0 +1,8 @@
+// The whole public interface.
+#pragma once
+
+#include "schuss/config.hpp"
+#include "schuss/dataset.hpp"
+#include "schuss/error.hpp"
+#include "schuss/model.hpp"
+#include "schuss/train.hpp"

@@ -1,0 +1,266 @@
+// The dense loops, compiled once for each instruction set.
+//
+// Rows go eight at a time: that shares each load of the weights and each store of the gradient,
+// and keeps eight memory streams open. The next rows are prefetched a line at a time meanwhile.
+#include <array>
+#include <type_traits>
+
+#include "kernels/cpu/loops.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/dense.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace schuss::cpu::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+#define SCHUSS_EACH_ROW(r) _Pragma("GCC unroll 8") for (int r = 0; r < kRows; ++r)
+
+// Sums are kept in Sum; rows are stored in Real, and widened as they are loaded.
+template <class Sum, class Real, int kRows>
+class RowGroup {
+  using Tag = hn::ScalableTag<Sum>;
+  using Vec = hn::Vec<Tag>;
+  static constexpr int64_t kLanes = hn::MaxLanes(Tag());
+  static constexpr int64_t kLine = 64 / sizeof(Real);
+
+ public:
+  using Sums = std::array<Sum, kRows>;
+
+  HWY_INLINE RowGroup(const DenseRows<Real>& x, Picks picks, int64_t first)
+      : width_(x.features), body_(width_ < kLanes ? 0 : width_ - width_ % kLine) {
+    // Far enough ahead to cover the memory's latency, however short the rows are.
+    const int64_t distance = width_ >= 512 ? larger(kRows, 2) : width_ >= 128 ? 8 : 16;
+    SCHUSS_EACH_ROW(r) {
+      rows_[r] = x.row(picks.ids[first + r]);
+      next_ids_[r] = picks.near(first + r + distance);
+      next_[r] = x.row(next_ids_[r]);
+    }
+  }
+
+  uint32_t next_id(int r) const { return next_ids_[r]; }
+
+  // Each row's dot product with `weights`, or with itself if kNorm. With kAlone no `add` follows.
+  template <bool kAlone, bool kNorm = false>
+  HWY_INLINE Sums dot(const Sum* weights) const {
+    Sums result{};
+    if (width_ < kLanes) {
+      prefetch_ends();
+      for (int64_t j = 0; j < width_; ++j) {
+        SCHUSS_EACH_ROW(r) result[r] += Sum(rows_[r][j]) * (kNorm ? Sum(rows_[r][j]) : weights[j]);
+      }
+      return result;
+    }
+    // Few rows make few dependency chains, so each gets a second one.
+    constexpr int kChains = kRows <= 4 ? 2 : 1;
+    Vec sums[kChains][kRows];
+    for (auto& chain : sums) SCHUSS_EACH_ROW(r) chain[r] = hn::Zero(Tag());
+    sweep<kAlone ? 0 : 1, kAlone>([&](int64_t j, int turn, auto fresh) HWY_ATTR {
+      Vec* chain = sums[turn % kChains];
+      const Vec shared = kNorm ? hn::Zero(Tag()) : fresh(hn::LoadU(Tag(), weights + j));
+      SCHUSS_EACH_ROW(r) {
+        const Vec value = load(rows_[r] + j);
+        chain[r] = hn::MulAdd(value, kNorm ? fresh(value) : shared, chain[r]);
+      }
+    });
+    SCHUSS_EACH_ROW(r) {
+      const Vec sum = kChains == 2 ? hn::Add(sums[0][r], sums[kChains - 1][r]) : sums[0][r];
+      result[r] = hn::GetLane(hn::SumOfLanes(Tag(), sum));
+    }
+    return result;
+  }
+
+  // total += Σ factors[r] [row r, 1]. With kAlone no `dot` came before.
+  template <bool kAlone>
+  HWY_INLINE void add(const Sum* factors, Sum* total) const {
+    SCHUSS_EACH_ROW(r) total[width_] += factors[r];
+    if (width_ < kLanes) {
+      if (kAlone) prefetch_ends();
+      for (int64_t j = 0; j < width_; ++j) {
+        Sum sum = 0;
+        SCHUSS_EACH_ROW(r) sum += factors[r] * Sum(rows_[r][j]);
+        total[j] += sum;
+      }
+      return;
+    }
+    Vec factor[kRows];
+    SCHUSS_EACH_ROW(r) factor[r] = hn::Set(Tag(), factors[r]);
+    sweep<kAlone ? 0 : 2, kAlone>([&](int64_t j, int, auto fresh) HWY_ATTR {
+      Vec sum = hn::Zero(Tag());
+      SCHUSS_EACH_ROW(r) sum = hn::MulAdd(factor[r], load(rows_[r] + j), sum);
+      hn::StoreU(hn::Add(hn::LoadU(Tag(), total + j), fresh(sum)), Tag(), total + j);
+    });
+  }
+
+ private:
+  HWY_INLINE static Vec load(const Real* from) {
+    if constexpr (std::is_same_v<Sum, Real>) {
+      return hn::LoadU(Tag(), from);
+    } else {
+      return hn::PromoteTo(Tag(), hn::LoadU(hn::Rebind<Real, Tag>(), from));
+    }
+  }
+
+  HWY_INLINE void prefetch_ends() const {
+    SCHUSS_EACH_ROW(r) {
+      __builtin_prefetch(next_[r] + body_);
+      __builtin_prefetch(next_[r] + larger<int64_t>(width_ - 1, 0));
+    }
+  }
+
+  // Calls visit(column, turn, fresh) for each vector of the width. The last one overlaps its
+  // neighbour rather than read past the row, and `fresh` zeroes the lanes seen before.
+  // The two sweeps of a step each prefetch half of the next rows, so that memory is never idle.
+  template <int kHalf, bool kAlone, class Visit>
+  HWY_INLINE void sweep(const Visit& visit) const {
+    const auto whole = [](Vec v) HWY_ATTR { return v; };
+    const int64_t skip = kHalf == 2 ? body_ / 2 : 0;
+    int64_t j = 0;
+    for (; j + 2 * kLine <= body_; j += 2 * kLine) {
+      SCHUSS_EACH_ROW(r) {
+        __builtin_prefetch(next_[r] + (kAlone ? j : skip + j / 2));
+        if (kAlone) __builtin_prefetch(next_[r] + j + kLine);
+      }
+#pragma GCC unroll 4
+      for (int k = 0; k < 2 * kLine / kLanes; ++k) visit(j + k * kLanes, k, whole);
+    }
+    if (kHalf != 2) {
+      prefetch_ends();
+      if (j < body_) SCHUSS_EACH_ROW(r) __builtin_prefetch(next_[r] + (kAlone ? j : j / 2));
+    }
+    for (; j + kLanes <= width_; j += kLanes) visit(j, 0, whole);
+    if (j < width_) {
+      const auto seen = hn::FirstN(Tag(), std::size_t(j + kLanes - width_));
+      visit(width_ - kLanes, 1, [seen](Vec v) HWY_ATTR { return hn::IfThenZeroElse(seen, v); });
+    }
+  }
+
+  int64_t width_, body_;
+  std::array<const Real*, kRows> rows_, next_;
+  std::array<uint32_t, kRows> next_ids_;
+};
+
+// Calls visit(group, first, rows) on groups that cover the picks.
+template <class Sum, int kRows = 8, class Real, class Visit>
+HWY_INLINE void for_groups(const DenseRows<Real>& x, Picks picks, const Visit& visit,
+                           int64_t first = 0) {
+  for (; first + kRows <= picks.count; first += kRows) {
+    visit(RowGroup<Sum, Real, kRows>(x, picks, first), first, kRows);
+  }
+  if constexpr (kRows > 1) for_groups<Sum, kRows == 8 ? 4 : 1>(x, picks, visit, first);
+}
+
+template <class Real>
+void accumulate(const DenseRows<Real>& x, Picks picks, const RowRule<Real>& rule,
+                const Real* weights, Real* gradient) {
+  for_groups<Real>(x, picks, [&](const auto& group, int64_t first, int rows) HWY_ATTR {
+    auto c = group.template dot<false>(weights);
+    for (int r = 0; r < rows; ++r) {
+      rule.prefetch(group.next_id(r));
+      c[r] = rule(picks.ids[first + r], c[r] + weights[x.features]);
+    }
+    group.template add<false>(c.data(), gradient);
+  });
+}
+
+template <class Real>
+void apply(const Update<Real>& shared, Real* weights, Real* mean, Real* gradient, int64_t count) {
+  const Update<Real> update = shared;  // a copy cannot alias the arrays
+#pragma omp simd
+  for (int64_t j = 0; j < count; ++j) {
+    update.apply(weights[j], mean[j], gradient[j]);
+    gradient[j] = 0;
+  }
+}
+
+template <class Real>
+void single_steps(const DenseRows<Real>& x, Picks picks, const RowRule<Real>& rule, int64_t time,
+                  Real* weights, Real* mean) {
+  const int64_t d = x.features;
+  for (int64_t k = 0; k < picks.count; ++k) {
+    const RowGroup<Real, Real, 1> group(x, picks, k);
+    rule.prefetch(group.next_id(0));
+    const Real c = rule(picks.ids[k], group.template dot<true>(weights)[0] + weights[d]);
+    const Update<Real> update = rule.rule.update(time + k, 1);
+    const Real* row = x.row(picks.ids[k]);
+#pragma omp simd
+    for (int64_t j = 0; j < d; ++j) update.apply(weights[j], mean[j], c * row[j]);
+    rule.rule.for_intercept(update).apply(weights[d], mean[d], c);
+  }
+}
+
+template <class Real>
+void score(const DenseRows<Real>& x, Picks picks, const double* weights, double* scores) {
+  const double bias = weights != nullptr ? weights[x.features] : 0;
+  for_groups<double>(x, picks, [&](const auto& group, int64_t first, int rows) HWY_ATTR {
+    const auto z = weights != nullptr ? group.template dot<true>(weights)
+                                      : group.template dot<true, true>(nullptr);
+    for (int r = 0; r < rows; ++r) scores[picks.ids[first + r]] = z[r] + bias;
+  });
+}
+
+template <class Real>
+void combine(const DenseRows<Real>& x, Picks picks, const double* coefficients, double* total) {
+  for_groups<double>(x, picks, [&](const auto& group, int64_t first, int) HWY_ATTR {
+    group.template add<true>(coefficients + first, total);
+  });
+}
+
+template <class Real>
+DenseLoops<Real> loops() {
+  return {accumulate<Real>, apply<Real>, single_steps<Real>, score<Real>, combine<Real>};
+}
+
+DenseLoops<float> float_loops() { return loops<float>(); }
+DenseLoops<double> double_loops() { return loops<double>(); }
+const char* target_name() { return hwy::TargetName(HWY_TARGET); }
+
+// Eight streams: one alone leaves the memory half idle.
+float read_streams(const float* values, int64_t count) {
+  constexpr int kRows = 8;
+  const hn::ScalableTag<float> tag;
+  const auto lanes = int64_t(hn::Lanes(tag));
+  const int64_t length = count / kRows;
+  hn::Vec<decltype(tag)> sums[kRows];
+  SCHUSS_EACH_ROW(r) sums[r] = hn::Zero(tag);
+  for (int64_t j = 0; j + lanes <= length; j += lanes) {
+    SCHUSS_EACH_ROW(r) sums[r] = hn::Add(sums[r], hn::LoadU(tag, values + r * length + j));
+  }
+  float total = 0;
+  SCHUSS_EACH_ROW(r) total += hn::GetLane(hn::SumOfLanes(tag, sums[r]));
+  return total;
+}
+
+#undef SCHUSS_EACH_ROW
+
+}  // namespace schuss::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace schuss::cpu {
+
+HWY_EXPORT(float_loops);
+HWY_EXPORT(double_loops);
+HWY_EXPORT(target_name);
+HWY_EXPORT(read_streams);
+
+template <>
+DenseLoops<float> dense_loops() {
+  return HWY_DYNAMIC_DISPATCH(float_loops)();
+}
+
+template <>
+DenseLoops<double> dense_loops() {
+  return HWY_DYNAMIC_DISPATCH(double_loops)();
+}
+
+float read_through(std::span<const float> values) {
+  return HWY_DYNAMIC_DISPATCH(read_streams)(values.data(), std::ssize(values));
+}
+
+std::string instruction_set() { return HWY_DYNAMIC_DISPATCH(target_name)(); }
+
+}  // namespace schuss::cpu
+#endif

@@ -1,0 +1,82 @@
+// Device functions that several kernels use.
+#pragma once
+
+#include <simt.cuh>
+
+#include "kernels/cuda/jobs.hpp"
+
+namespace schuss::gpu {
+
+inline constexpr unsigned kAllLanes = 0xFFFFFFFF;
+
+SCHUSS_DEVICE uint32_t grid_thread() { return blockIdx.x * blockDim.x + threadIdx.x; }
+SCHUSS_DEVICE uint32_t grid_threads() { return gridDim.x * blockDim.x; }
+
+// Waits for every thread of the launch. One block needs no cooperative launch.
+SCHUSS_DEVICE void launch_barrier() {
+  if (gridDim.x == 1) {
+    __syncthreads();
+  } else {
+    simt::grid_barrier();
+  }
+}
+
+// Sums over the lanes that differ only in bits `from` up to `below`, both powers of two. All of
+// them get the same bits.
+template <class T>
+SCHUSS_DEVICE T lane_sum(T value, uint32_t from, uint32_t below) {
+  SCHUSS_UNROLL
+  for (uint32_t bit = 1; bit < kWarp; bit *= 2) {
+    if (bit >= from && bit < below) value += __shfl_xor_sync(kAllLanes, value, int(bit));
+  }
+  return value;
+}
+
+template <class Real>
+SCHUSS_DEVICE Vec<Real> lane_sum(Vec<Real> value, uint32_t from, uint32_t below) {
+  for (uint32_t bit = from; bit < below; bit *= 2) {
+    SCHUSS_UNROLL
+    for (Real& part : value.at) part += __shfl_xor_sync(kAllLanes, part, int(bit));
+  }
+  return value;
+}
+
+// total += factor · x
+template <class Real>
+SCHUSS_DEVICE void add_scaled(Vec<Real>& total, Real factor, const Vec<Real>& x) {
+  SCHUSS_UNROLL
+  for (int k = 0; k < Vec<Real>::kSize; ++k) total.at[k] += factor * x.at[k];
+}
+
+template <class Real>
+SCHUSS_DEVICE void add_dot(Real& total, const Vec<Real>& a, const Vec<Real>& b) {
+  SCHUSS_UNROLL
+  for (int k = 0; k < Vec<Real>::kSize; ++k) total += a.at[k] * b.at[k];
+}
+
+template <class Real>
+SCHUSS_DEVICE void apply(const Update<Real>& update, Vec<Real>& weights, Vec<Real>& mean,
+                         const Vec<Real>& gradient) {
+  SCHUSS_UNROLL
+  for (int k = 0; k < Vec<Real>::kSize; ++k) update.apply(weights.at[k], mean.at[k], gradient.at[k]);
+}
+
+// Walks a launch's positions in tiles of `span`. No tile crosses from one step into the next.
+struct Cursor {
+  uint32_t at = 0;
+  uint32_t end;  // of the current step
+
+  template <class Real>
+  SCHUSS_DEVICE explicit Cursor(const StepsJob<Real>& steps)
+      : end(smaller(steps.batch, steps.picks.count)) {}
+
+  template <class Real>
+  SCHUSS_DEVICE void advance(const StepsJob<Real>& steps, uint32_t span) {
+    at += span;
+    if (at < end) return;
+    at = end;
+    end = smaller(end + steps.batch, steps.picks.count);
+  }
+};
+
+}  // namespace schuss::gpu

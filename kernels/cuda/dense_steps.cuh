@@ -1,0 +1,222 @@
+// Runs many dense steps in one launch: scores, slopes, table, gradient and update.
+//
+// Work:    a thread owns a few columns. It keeps their weights and gradient in registers, and a
+//          tile's values there from the scores to the gradient, so X is read once. With one group
+//          the weights never leave registers. With more, each step ends in: partial sums, grid
+//          barrier, owners update, grid barrier.
+// Needs:   a cooperative launch for more than one block, and no row twice in a batch.
+// Repeats: bit for bit for one DenseShape; every sum has a fixed order.
+#pragma once
+
+#include "kernels/cuda/dense_tiles.cuh"
+#include "kernels/cuda/dense_update.cuh"
+
+namespace schuss::gpu {
+
+template <class Real, int kVectors, int kRows>
+class DenseSteps {
+  using Rows = Tile<Real, kVectors, kRows>;
+
+ public:
+  SCHUSS_DEVICE DenseSteps(const DenseJob<Real>& job, const DenseShared& at)
+      : job_(job),
+        shape_(job.shape),
+        seat_(job.shape),
+        ring_(job, seat_, at),
+        dots_(at.dots, 2 * warps() * kRows),
+        biases_(at.biases, 2 * warps()),
+        sums_(at.sums, shape_.teams > 1 ? 2 * blockDim.x : 0) {}
+
+  SCHUSS_DEVICE void run() {
+    const StepsJob<Real>& steps = job_.steps;
+    load(job_.weights, weights_);
+    load(job_.mean, mean_);
+    int64_t time = steps.time;
+    for (uint32_t begin = 0; begin < steps.picks.count; begin += steps.batch, ++time) {
+      const uint32_t rows = smaller(steps.batch, steps.picks.count - begin);
+      gradient_ = {};
+      for (uint32_t done = 0; done < rows; done += shape_.span()) accumulate_tile();
+      if constexpr (kVectors == 1) {
+        if (shape_.teams > 1) merge_teams();
+      }
+      finish_step(steps.rule.update(time, rows));
+    }
+    ring_.drain();
+    if (!steps.split && shape_.groups == 1) {
+      __syncthreads();  // the other teams have loaded what the first now overwrites
+      store(weights_, job_.weights);
+      store(mean_, job_.mean);
+    }
+  }
+
+ private:
+  // A thread's share of a device vector.
+  struct Part {
+    Vec<Real> columns[kVectors];
+    Real bias;
+  };
+
+  SCHUSS_DEVICE static uint32_t lane() { return threadIdx.x % kWarp; }
+  SCHUSS_DEVICE static uint32_t warps() { return blockDim.x / kWarp; }
+  SCHUSS_DEVICE uint32_t width() const { return job_.partials.vectors - 1; }
+  SCHUSS_DEVICE uint32_t team_lanes() const { return smaller(shape_.team, kWarp); }
+
+  SCHUSS_DEVICE void load(const Vec<Real>* from, Part& part) const {
+    SCHUSS_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const uint32_t j = seat_.vector(shape_, v);
+      part.columns[v] = {};
+      if (j < width()) part.columns[v] = from[j];
+    }
+    part.bias = from[width()].at[0];
+  }
+
+  // All teams of a block hold the same values, so the first one writes.
+  SCHUSS_DEVICE void store(const Part& part, Vec<Real>* to) const {
+    if (seat_.team != 0) return;
+    SCHUSS_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const uint32_t j = seat_.vector(shape_, v);
+      if (j < width()) to[j] = part.columns[v];
+    }
+    if (seat_.slice == 0 && seat_.member == 0) to[width()] = {{part.bias}};
+  }
+
+  SCHUSS_DEVICE void accumulate_tile() {
+    Rows tile = ring_.take();
+    Real score = warp_scores(tile);
+    ring_.refill();
+    if (shape_.team > kWarp) score = team_scores(score);
+    if (shape_.slices > 1) score = slice_scores(score);
+    tile_parity_ ^= 1;
+
+    const Rule<Real>& rule = job_.steps.rule;
+    const Real any = rule.coefficient(score + weights_.bias, tile.target, tile.stored);
+    const Real own = tile.id != kNoRow ? any : Real(0);
+    __syncwarp();  // every lane has read the table entry that one now overwrites
+    const bool writer = seat_.slice == 0 && seat_.member < kRows;
+    if (writer && tile.id != kNoRow && rule.method.has_table()) {
+      job_.steps.table[tile.id] = tile.stored;
+    }
+    SCHUSS_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const Real c = kRows == 1 ? own : __shfl_sync(kAllLanes, own, r, kRows);
+      gradient_.bias += c;
+      SCHUSS_UNROLL
+      for (int v = 0; v < kVectors; ++v) add_scaled(gradient_.columns[v], c, tile.x[r][v]);
+    }
+  }
+
+  // The team's part in this warp of the score of row `lane % kRows`. Lanes swap half their rows at
+  // each level, so that kRows sums cost about kRows shuffles, not five times as many.
+  SCHUSS_DEVICE Real warp_scores(const Rows& tile) const {
+    Real dots[kRows] = {};
+    SCHUSS_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      SCHUSS_UNROLL
+      for (int v = 0; v < kVectors; ++v) add_dot(dots[r], tile.x[r][v], weights_.columns[v]);
+    }
+    swap_halves<kRows / 2>(dots);
+    return lane_sum(dots[0], kRows, team_lanes());
+  }
+
+  template <int kHalf>
+  SCHUSS_DEVICE static void swap_halves(Real (&dots)[kRows]) {
+    if constexpr (kHalf > 0) {
+      const bool upper = (lane() & kHalf) != 0;
+      SCHUSS_UNROLL
+      for (int r = 0; r < kHalf; ++r) {
+        const Real low = dots[r], high = dots[r + kHalf];
+        dots[r] = (upper ? high : low) + __shfl_xor_sync(kAllLanes, upper ? low : high, kHalf);
+      }
+      swap_halves<kHalf / 2>(dots);
+    }
+  }
+
+  // Tiles alternate between two buffers, so that one barrier guards both reads and writes.
+  SCHUSS_DEVICE Real team_scores(Real score) const {
+    const uint32_t buffer = tile_parity_ * warps();
+    if (lane() < kRows) dots_[(buffer + threadIdx.x / kWarp) * kRows + lane()] = score;
+    __syncthreads();
+    const uint32_t count = shape_.team / kWarp;
+    const uint32_t first = (buffer + seat_.team * count) * kRows + lane() % kRows;
+    Real sum = 0;
+    SCHUSS_UNROLL_BY(4)
+    for (uint32_t warp = 0; warp < count; ++warp) sum += dots_[first + warp * kRows];
+    return sum;
+  }
+
+  SCHUSS_DEVICE Real slice_scores(Real score) const {
+    const uint32_t span = shape_.span();
+    Real* row = job_.scores + tile_parity_ * shape_.slices * span +
+                (seat_.group * shape_.teams + seat_.team) * kRows + lane() % kRows;
+    if (seat_.member < kRows) row[seat_.slice * span] = score;
+    simt::grid_barrier();
+    const uint32_t lanes = team_lanes();
+    Real sum = 0;
+    SCHUSS_UNROLL_BY(8)
+    for (uint32_t slice = (lane() & (lanes - 1)) / kRows; slice < shape_.slices;
+         slice += lanes / kRows) {
+      sum += row[slice * span];
+    }
+    return lane_sum(sum, kRows, lanes);
+  }
+
+  // Leaves the block's gradient with every team that needs it.
+  SCHUSS_DEVICE void merge_teams() {
+    Vec<Real>& own = gradient_.columns[0];
+    own = lane_sum(own, shape_.team, kWarp);
+    gradient_.bias = lane_sum(gradient_.bias, shape_.team, kWarp);
+    const uint32_t stride = larger(shape_.team, kWarp);  // between threads with the same columns
+    if (stride == blockDim.x) return;
+
+    const uint32_t buffer = step_parity_ * blockDim.x;
+    step_parity_ ^= 1;
+    sums_[buffer + threadIdx.x] = own;
+    if (lane() == 0) biases_[(buffer + threadIdx.x) / kWarp] = gradient_.bias;
+    __syncthreads();
+    if (seat_.team != 0 && (shape_.groups > 1 || job_.steps.split)) return;
+    gradient_ = {};
+    SCHUSS_UNROLL_BY(4)
+    for (uint32_t first = buffer; first < buffer + blockDim.x; first += stride) {
+      const Vec<Real> term = sums_[first + seat_.member];
+      add_scaled(own, Real(1), term);
+      gradient_.bias += biases_[first / kWarp];
+    }
+  }
+
+  SCHUSS_DEVICE void finish_step(const Update<Real>& update) {
+    const StepsJob<Real>& steps = job_.steps;
+    if (!steps.split && shape_.groups == 1) {
+      SCHUSS_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        apply(update, weights_.columns[v], mean_.columns[v], gradient_.columns[v]);
+      }
+      steps.rule.for_intercept(update).apply(weights_.bias, mean_.bias, gradient_.bias);
+      if (steps.repeats) launch_barrier();  // the next step reads this one's table entries
+      return;
+    }
+    store(gradient_, job_.partials.values + int64_t{seat_.group} * job_.partials.vectors);
+    if (steps.split) return;
+    simt::grid_barrier();
+    reduce_and_apply(job_, update);
+    simt::grid_barrier();
+    load(job_.weights, weights_);
+  }
+
+  const DenseJob<Real>& job_;
+  const DenseShape& shape_;
+  Seat seat_;
+  TileRing<Real, kVectors, kRows> ring_;
+  simt::Shared<Real> dots_, biases_;
+  simt::Shared<Vec<Real>> sums_;
+  Part weights_{}, mean_{}, gradient_{};
+  uint32_t tile_parity_ = 0, step_parity_ = 0;
+};
+
+template <class Real, int kVectors, int kRows>
+__global__ void __launch_bounds__(kDenseThreads, 1) dense_steps(DenseJob<Real> job) {
+  DenseSteps<Real, kVectors, kRows>(job, DenseShared(job.shape, sizeof(Real))).run();
+}
+
+}  // namespace schuss::gpu

@@ -1,0 +1,45 @@
+// The parts that all kernels' parameters share.
+#pragma once
+
+#include "kernels/cuda/handles.hpp"
+#include "kernels/math/step.hpp"
+#include "schuss/rows.hpp"
+
+namespace schuss::gpu {
+
+inline constexpr uint32_t kWarp = 32;
+inline constexpr uint32_t kNoRow = 0xFFFFFFFF;
+
+// The unit of every dense load. Device rows are padded with zeros to whole vectors.
+template <class Real>
+struct alignas(16) Vec {
+  static constexpr int kSize = 16 / sizeof(Real);
+  Real at[kSize];
+};
+
+// The rows of one launch, by position.
+struct Picks {
+  const uint32_t* ids;  // into targets, table and scores
+  uint32_t count;
+  bool gathered;  // X holds just these rows, by position
+
+  SCHUSS_HD uint32_t place(uint32_t position, uint32_t id) const {
+    return gathered ? position : id;
+  }
+};
+
+// Consecutive steps; the last may be short. With `split`, the picks are instead a part of one
+// batch, and the launch only accumulates its gradient.
+template <class Real>
+struct StepsJob {
+  Picks picks;
+  Rule<Real> rule;
+  int64_t time;    // of the first step
+  uint32_t batch;  // positions per step
+  bool split;
+  bool repeats;  // a row may come again in a later step, so its table entry cannot be read early
+  const Real* targets;
+  Real* table;
+};
+
+}  // namespace schuss::gpu

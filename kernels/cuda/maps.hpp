@@ -1,0 +1,44 @@
+// Device work in which each row, entry or column stands alone. All but `sum` only queue it.
+#pragma once
+
+#include "kernels/cuda/jobs.hpp"
+#include "kernels/cuda/sparse.hpp"
+#include "kernels/math/generator.hpp"
+#include "kernels/math/row_map.hpp"
+#include "kernels/math/sampler.hpp"
+
+namespace schuss::gpu {
+
+// ids[k] = the row at position first + k
+void list_rows(StreamHandle stream, const Sampler& sampler, int64_t first, int64_t count,
+               uint32_t* ids);
+
+// Per column: the exponent of its largest value, and how many sampled rows use it. Both start at 0.
+struct ColumnSurvey {
+  uint32_t* exponents;
+  uint32_t* uses;
+  uint32_t sample_every;
+};
+
+template <class Real>
+struct Maps {
+  static RowSums sum(StreamHandle, Scratch, const RowState<Real>&, const RowMap&, const Sample&);
+  static void coefficients(StreamHandle, const RowState<Real>&, const RowMap&, Picks, double* out);
+
+  static void generate_targets(StreamHandle, const Generator&, int64_t rows, Real* targets);
+  static void generate_dense(StreamHandle, const Generator&, int64_t rows, int64_t pitch,
+                             Real* values);
+  static void generate_csr(StreamHandle, const Generator&, int64_t rows, int64_t* offsets,
+                           uint32_t* columns, Real* values);
+
+  static void survey_columns(StreamHandle, const CsrRows<Real>&, Picks, ColumnSurvey);
+  // Gives each column its scale, and a weight and mean of 0.
+  static void start_columns(StreamHandle, int64_t features, const uint32_t* exponents,
+                            SparseColumn<Real>*);
+  // Copies one field of each column, and the intercept's, from or to a plain array.
+  static void read_weights(StreamHandle, int64_t features, const SparseColumn<Real>*, double* out);
+  static void write_field(StreamHandle, int64_t features, const double* in, bool mean,
+                          SparseColumn<Real>*);
+};
+
+}  // namespace schuss::gpu

@@ -1,0 +1,48 @@
+// Thrust, for work where each index stands alone. The emulator has queued twins.
+#pragma once
+
+#include <thrust/execution_policy.h>
+#include <thrust/for_each.h>
+#include <thrust/iterator/counting_iterator.h>
+#include <thrust/transform_reduce.h>
+
+#include <cstddef>
+#include <new>
+
+#include "kernels/cuda/handles.hpp"
+#include "kernels/math/portable.hpp"
+
+namespace schuss::simt {
+
+// Queues work(i) for each i below `count`.
+template <class Work>
+void for_each(gpu::StreamHandle stream, int64_t count, const Work& work) {
+  thrust::for_each_n(thrust::cuda::par_nosync.on(stream), thrust::counting_iterator<int64_t>(0),
+                     count, work);
+}
+
+// Lends Thrust its temporaries: cudaMalloc would cost more than the sum.
+struct ScratchAllocator {
+  using value_type = char;
+  gpu::Scratch left;
+
+  char* allocate(std::ptrdiff_t bytes) {
+    const auto taken = round_up<std::size_t>(bytes, 256);
+    if (taken > left.bytes) throw std::bad_alloc();
+    char* start = left.memory;
+    left = {start + taken, left.bytes - taken};
+    return start;
+  }
+  void deallocate(char*, std::size_t) {}
+};
+
+// Adds term(i) for each i below `count`, in an order that is fixed for one GPU. Waits for it.
+template <class Sum, class Term>
+Sum sum(gpu::StreamHandle stream, gpu::Scratch scratch, int64_t count, const Term& term) {
+  ScratchAllocator allocator{scratch};
+  const thrust::counting_iterator<int> first(0);
+  return thrust::transform_reduce(thrust::cuda::par(allocator).on(stream), first,
+                                  first + int(count), term, Sum{}, thrust::plus<Sum>());
+}
+
+}  // namespace schuss::simt

@@ -1,0 +1,39 @@
+// What lets one copy of the mathematics compile for the host and for the device.
+#pragma once
+
+#include <cstdint>
+
+#ifdef __CUDACC__
+#define SCHUSS_HD __host__ __device__ __forceinline__
+#else
+#define SCHUSS_HD __attribute__((always_inline)) inline
+#endif
+
+namespace schuss {
+
+using std::int64_t;
+using std::uint32_t;
+using std::uint64_t;
+
+// Unlike std::min and std::max these return values, so device code may pass them constants.
+template <class T>
+SCHUSS_HD constexpr T smaller(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+SCHUSS_HD constexpr T larger(T a, T b) {
+  return a < b ? b : a;
+}
+
+template <class T>
+SCHUSS_HD constexpr T ceil_div(T a, T b) {
+  return (a + b - 1) / b;
+}
+
+template <class T>
+SCHUSS_HD constexpr T round_up(T a, T multiple) {
+  return ceil_div(a, multiple) * multiple;
+}
+
+}  // namespace schuss

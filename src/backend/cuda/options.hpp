@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "kernels/cuda/dense.hpp"
+#include "src/backend/backend.hpp"
+
+namespace schuss::gpu {
+
+// How the threads of a launch share a batch of CSR rows.
+struct SparseShape {
+  uint32_t lanes = 32;  // per row
+  uint32_t threads = 32;
+  uint32_t blocks = 1;
+  bool sweep = false;  // see SparseJob
+  bool hot = false;    // see FixedPoint
+};
+
+// The user's settings, and shapes that tests and the tuner force in place of the planner's.
+struct Options {
+  Config::Cuda settings;
+  std::optional<DenseShape> dense_shape;
+  std::optional<SparseShape> sparse_shape;
+};
+
+// The shapes are read at each call, so one backend can try many.
+std::unique_ptr<Backend> make_backend(const Problem& problem, int gpu,
+                                      const std::shared_ptr<const Options>& options, int threads);
+
+}  // namespace schuss::gpu

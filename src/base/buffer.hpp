@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <type_traits>
+
+namespace schuss {
+
+// Zeroed pages straight from the system. Large ranges ask for huge pages, which random row
+// access needs, and freed ones go back at once, which keeps peak memory near the data's size.
+std::shared_ptr<void> allocate_pages(std::int64_t count, std::size_t item_bytes);
+
+// A zeroed array of fixed size. Moves, but does not copy.
+template <class T>
+class Buffer {
+  static_assert(std::is_trivially_copyable_v<T>);
+
+ public:
+  Buffer() = default;
+  explicit Buffer(std::int64_t size) : pages_(allocate_pages(size, sizeof(T))), size_(size) {}
+  Buffer(Buffer&&) noexcept = default;
+  Buffer& operator=(Buffer&&) noexcept = default;
+
+  T* data() const { return static_cast<T*>(pages_.get()); }
+  std::int64_t size() const { return size_; }
+  T& operator[](std::int64_t i) const { return data()[i]; }
+  T* begin() const { return data(); }
+  T* end() const { return data() + size_; }
+
+ private:
+  std::shared_ptr<void> pages_;
+  std::int64_t size_ = 0;
+};
+
+}  // namespace schuss

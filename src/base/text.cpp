@@ -1,0 +1,34 @@
+#include "src/base/text.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+namespace schuss {
+
+using Json = nlohmann::json;
+
+std::string shown(std::string_view text) {
+  constexpr std::size_t kMost = 60;
+  const std::string head = std::string(text.substr(0, kMost)) + (text.size() > kMost ? "..." : "");
+  return Json(head).dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+bool is_utf8(std::string_view text) {
+  try {
+    return !Json(text).dump().empty();
+  } catch (const Json::type_error&) {
+    return false;
+  }
+}
+
+std::string listed(const std::vector<std::string>& items, std::string_view last) {
+  std::string text;
+  for (std::size_t k = 0; k < items.size(); ++k) {
+    if (k > 0) text += k + 1 < items.size() ? ", " : fmt::format(" {} ", last);
+    text += items[k];
+  }
+  return text;
+}
+
+}  // namespace schuss

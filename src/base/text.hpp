@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace schuss {
+
+// Text from a file or an argument, made safe for a message: in quotes, with control characters
+// escaped, and cut short if long.
+std::string shown(std::string_view text);
+
+bool is_utf8(std::string_view text);
+
+// "a, b or c"
+std::string listed(const std::vector<std::string>& items, std::string_view last = "or");
+
+}  // namespace schuss

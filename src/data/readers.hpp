@@ -1,0 +1,37 @@
+// The reader of each format. All throw InputError, naming the file and the place in it.
+#pragma once
+
+#include <vector>
+
+#include "src/data/input.hpp"
+#include "src/data/labels.hpp"
+#include "src/data/matrix.hpp"
+
+namespace schuss {
+
+// LIBSVM rows, with each index as written: what it means is known only after the last shard.
+struct TextRows {
+  std::vector<Matrix> pieces;
+  LabelList labels;
+  std::string index_zero_at;  // the first place where index 0 is used, if any
+  std::int64_t largest_index = -1;
+  std::string largest_index_at;
+
+  void append(TextRows later);
+};
+
+TextRows read_libsvm(Input& input, Precision precision, int threads);
+
+struct Arrays {
+  Matrix matrix;
+  std::optional<LabelList> labels;
+};
+
+// Without a precision, each takes the narrowest that loses nothing.
+Arrays read_npz(Input& input, std::optional<Precision> precision);
+Arrays read_npy(Input& input, std::optional<Precision> precision);
+LabelList read_npy_labels(Input& input);
+
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
+}  // namespace schuss

@@ -1,0 +1,79 @@
+#include <gtest/gtest.h>
+#include <hwy/targets.h>
+
+#include <set>
+
+#include "kernels/cpu/loops.hpp"
+#include "tests/backend/conformance.hpp"
+
+namespace schuss::test {
+namespace {
+
+MakeBackend on_threads(int threads) {
+  return [=](const Problem& problem) { return make_cpu_backend(problem, threads); };
+}
+
+TEST(Cpu, DenseLoopsFollowTheReferenceOnEveryInstructionSet) {
+  uint64_t variant = 0;
+  std::set<std::string> sets;
+  const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
+  for (const int64_t target : targets) {
+    hwy::SetSupportedTargetsForTest(target);
+    sets.insert(cpu::instruction_set());
+    SCOPED_TRACE(cpu::instruction_set());
+    for (const int64_t width : {0, 1, 3, 8, 16, 31, 33, 48, 100, 5000}) {
+      for (const int64_t batch : {1, 2, 13, 29}) {
+        expect_steps_match(Case{29, width, batch}.varied(++variant), on_threads(1));
+      }
+      expect_passes_match(Case{29, width, 13}.varied(++variant), on_threads(1));
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
+  EXPECT_EQ(sets.size(), targets.size());
+}
+
+TEST(Cpu, SparseLoopsFollowTheReference) {
+  uint64_t variant = 0;
+  for (const int64_t width : kAwkwardWidths) {
+    for (const double density : {0.01, 0.3, 1.0}) {
+      const Case shape{29, width, 13, Layout::csr, {}, density};
+      expect_passes_match(shape.varied(++variant), on_threads(1));
+      for (const int64_t batch : {1, 2, 13, 29}) {
+        Case c = shape.varied(++variant);
+        c.batch = batch;
+        expect_steps_match(c, on_threads(1));
+      }
+    }
+  }
+}
+
+TEST(Cpu, ThreadsFollowTheReference) {
+  uint64_t variant = 0;
+  for (const int threads : {2, 3, 7}) {
+    for (const Case& shape : {Case{61, 5000, 25}, Case{20000, 5, 9000}, Case{3000, 33, 1100},
+                              Case{3000, 33, 1100, Layout::csr},
+                              Case{19000, 1000, 9000, Layout::csr, {}, 0.0002},
+                              Case{300, 5000, 130, Layout::csr}}) {
+      const Case c = shape.varied(++variant);
+      const auto make = [&](const Problem& problem) {
+        auto backend = make_cpu_backend(problem, threads);
+        EXPECT_EQ(backend->plan(c.batch).find(", 1 thread"), std::string::npos);
+        return backend;
+      };
+      expect_epochs_match(c, make);
+      expect_passes_match(c, make);
+    }
+  }
+}
+
+// The lazy scale shrinks by 1 - step · l2 each step: here to nearly 0, to exactly 0, and past it.
+TEST(Cpu, LazyWeightsSurviveAStrongPenalty) {
+  for (const double l2 : {2.4, 2.5, 4.0}) {
+    Case c{60, 33, 2, Layout::csr, Precision::float64, 0.2};
+    c.l2 = l2;
+    expect_steps_match(c, on_threads(1));
+  }
+}
+
+}  // namespace
+}  // namespace schuss::test
