@@ -1,7 +1,8 @@
 // The dense loops, compiled once for each instruction set.
 //
 // Rows go eight at a time: that shares each load of the weights and each store of the gradient,
-// and keeps eight memory streams open. The next rows are prefetched a line at a time meanwhile.
+// and keeps eight memory streams open. The eight come from far apart in the list, so that rows
+// listed in file order make eight long streams. Later rows are prefetched a line at a time meanwhile.
 #include <array>
 #include <type_traits>
 
@@ -18,6 +19,10 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 #define SCHUSS_EACH_ROW(r) _Pragma("GCC unroll 8") for (int r = 0; r < kRows; ++r)
 
+// How much of the later rows a sweep prefetches. A step's two sweeps take half each, so that
+// memory is never idle: a burst of prefetches is mostly dropped.
+enum class Fetch { first_half, second_half, all };
+
 // Sums are kept in Sum; rows are stored in Real, and widened as they are loaded.
 template <class Sum, class Real, int kRows>
 class RowGroup {
@@ -29,25 +34,27 @@ class RowGroup {
  public:
   using Sums = std::array<Sum, kRows>;
 
-  HWY_INLINE RowGroup(const DenseRows<Real>& x, Picks picks, int64_t first)
-      : width_(x.features), body_(width_ < kLanes ? 0 : width_ - width_ % kLine) {
+  // The rows at positions first, first + stride, and so on.
+  HWY_INLINE RowGroup(const DenseRows<Real>& x, Picks picks, int64_t first, int64_t stride)
+      : first_(first), stride_(stride), width_(x.features), paired_(width_ - width_ % (2 * kLine)) {
     // Far enough ahead to cover the memory's latency, however short the rows are.
-    const int64_t distance = width_ >= 512 ? larger(kRows, 2) : width_ >= 128 ? 8 : 16;
+    const int64_t groups = (width_ >= 32 * kLine ? 1 : 2) * (kRows == 1 ? 4 : 1);
+    const int64_t distance = groups * (stride > 1 ? 1 : kRows);
     SCHUSS_EACH_ROW(r) {
-      rows_[r] = x.row(picks.ids[first + r]);
-      next_ids_[r] = picks.near(first + r + distance);
-      next_[r] = x.row(next_ids_[r]);
+      rows_[r] = x.row(picks.ids[position(r)]);
+      later_[r] = x.row(picks.ids[picks.near(position(r) + distance)]);
     }
   }
 
-  uint32_t next_id(int r) const { return next_ids_[r]; }
+  static constexpr int size() { return kRows; }
+  HWY_INLINE int64_t position(int r) const { return first_ + r * stride_; }
 
-  // Each row's dot product with `weights`, or with itself if kNorm. With kAlone no `add` follows.
-  template <bool kAlone, bool kNorm = false>
+  // Each row's dot product with `weights`, or with itself if kNorm.
+  template <Fetch kFetch, bool kNorm = false>
   HWY_INLINE Sums dot(const Sum* weights) const {
+    prefetch_ends();
     Sums result{};
     if (width_ < kLanes) {
-      prefetch_ends();
       for (int64_t j = 0; j < width_; ++j) {
         SCHUSS_EACH_ROW(r) result[r] += Sum(rows_[r][j]) * (kNorm ? Sum(rows_[r][j]) : weights[j]);
       }
@@ -57,7 +64,7 @@ class RowGroup {
     constexpr int kChains = kRows <= 4 ? 2 : 1;
     Vec sums[kChains][kRows];
     for (auto& chain : sums) SCHUSS_EACH_ROW(r) chain[r] = hn::Zero(Tag());
-    sweep<kAlone ? 0 : 1, kAlone>([&](int64_t j, int turn, auto fresh) HWY_ATTR {
+    sweep<kFetch>([&](int64_t j, int turn, auto fresh) HWY_ATTR {
       Vec* chain = sums[turn % kChains];
       const Vec shared = kNorm ? hn::Zero(Tag()) : fresh(hn::LoadU(Tag(), weights + j));
       SCHUSS_EACH_ROW(r) {
@@ -72,12 +79,12 @@ class RowGroup {
     return result;
   }
 
-  // total += Σ factors[r] [row r, 1]. With kAlone no `dot` came before.
-  template <bool kAlone>
-  HWY_INLINE void add(const Sum* factors, Sum* total) const {
+  // total += Σ factors[r] [row r, 1].
+  template <Fetch kFetch>
+  HWY_INLINE void add(const Sums& factors, Sum* total) const {
+    if (kFetch == Fetch::all) prefetch_ends();
     SCHUSS_EACH_ROW(r) total[width_] += factors[r];
     if (width_ < kLanes) {
-      if (kAlone) prefetch_ends();
       for (int64_t j = 0; j < width_; ++j) {
         Sum sum = 0;
         SCHUSS_EACH_ROW(r) sum += factors[r] * Sum(rows_[r][j]);
@@ -87,7 +94,7 @@ class RowGroup {
     }
     Vec factor[kRows];
     SCHUSS_EACH_ROW(r) factor[r] = hn::Set(Tag(), factors[r]);
-    sweep<kAlone ? 0 : 2, kAlone>([&](int64_t j, int, auto fresh) HWY_ATTR {
+    sweep<kFetch>([&](int64_t j, int, auto fresh) HWY_ATTR {
       Vec sum = hn::Zero(Tag());
       SCHUSS_EACH_ROW(r) sum = hn::MulAdd(factor[r], load(rows_[r] + j), sum);
       hn::StoreU(hn::Add(hn::LoadU(Tag(), total + j), fresh(sum)), Tag(), total + j);
@@ -103,32 +110,25 @@ class RowGroup {
     }
   }
 
+  // The lines that `sweep` leaves out.
   HWY_INLINE void prefetch_ends() const {
-    SCHUSS_EACH_ROW(r) {
-      __builtin_prefetch(next_[r] + body_);
-      __builtin_prefetch(next_[r] + larger<int64_t>(width_ - 1, 0));
-    }
+    const int64_t last = larger<int64_t>(width_ - 1, 0);
+    for (int64_t j = paired_; j < last; j += kLine) SCHUSS_EACH_ROW(r) __builtin_prefetch(later_[r] + j);
+    SCHUSS_EACH_ROW(r) __builtin_prefetch(later_[r] + last);
   }
 
   // Calls visit(column, turn, fresh) for each vector of the width. The last one overlaps its
   // neighbour rather than read past the row, and `fresh` zeroes the lanes seen before.
-  // The two sweeps of a step each prefetch half of the next rows, so that memory is never idle.
-  template <int kHalf, bool kAlone, class Visit>
+  template <Fetch kFetch, class Visit>
   HWY_INLINE void sweep(const Visit& visit) const {
     const auto whole = [](Vec v) HWY_ATTR { return v; };
-    const int64_t skip = kHalf == 2 ? body_ / 2 : 0;
     int64_t j = 0;
-    for (; j + 2 * kLine <= body_; j += 2 * kLine) {
-      SCHUSS_EACH_ROW(r) {
-        __builtin_prefetch(next_[r] + (kAlone ? j : skip + j / 2));
-        if (kAlone) __builtin_prefetch(next_[r] + j + kLine);
+    for (int64_t line = kFetch == Fetch::second_half ? paired_ / 2 : 0; j < paired_; j += 2 * kLine) {
+      for (int k = 0; k < (kFetch == Fetch::all ? 2 : 1); ++k, line += kLine) {
+        SCHUSS_EACH_ROW(r) __builtin_prefetch(later_[r] + line);
       }
 #pragma GCC unroll 4
       for (int k = 0; k < 2 * kLine / kLanes; ++k) visit(j + k * kLanes, k, whole);
-    }
-    if (kHalf != 2) {
-      prefetch_ends();
-      if (j < body_) SCHUSS_EACH_ROW(r) __builtin_prefetch(next_[r] + (kAlone ? j : j / 2));
     }
     for (; j + kLanes <= width_; j += kLanes) visit(j, 0, whole);
     if (j < width_) {
@@ -137,17 +137,21 @@ class RowGroup {
     }
   }
 
-  int64_t width_, body_;
-  std::array<const Real*, kRows> rows_, next_;
-  std::array<uint32_t, kRows> next_ids_;
+  int64_t first_, stride_, width_;
+  int64_t paired_;  // columns in whole pairs of cache lines
+  std::array<const Real*, kRows> rows_, later_;
 };
 
-// Calls visit(group, first, rows) on groups that cover the picks.
+// Calls visit(group) on groups that cover the picks.
 template <class Sum, int kRows = 8, class Real, class Visit>
 HWY_INLINE void for_groups(const DenseRows<Real>& x, Picks picks, const Visit& visit,
                            int64_t first = 0) {
-  for (; first + kRows <= picks.count; first += kRows) {
-    visit(RowGroup<Sum, Real, kRows>(x, picks, first), first, kRows);
+  while (first + kRows <= picks.count) {
+    // Short streams would each start without a prefetch. Even lengths put them in one cache set.
+    const int64_t left = (picks.count - first) / kRows;
+    const int64_t length = left < 64 ? 1 : (left - 1) | 1;
+    for (int64_t k = 0; k < length; ++k) visit(RowGroup<Sum, Real, kRows>(x, picks, first + k, length));
+    first += length * kRows;
   }
   if constexpr (kRows > 1) for_groups<Sum, kRows == 8 ? 4 : 1>(x, picks, visit, first);
 }
@@ -155,13 +159,10 @@ HWY_INLINE void for_groups(const DenseRows<Real>& x, Picks picks, const Visit& v
 template <class Real>
 void accumulate(const DenseRows<Real>& x, Picks picks, const RowRule<Real>& rule,
                 const Real* weights, Real* gradient) {
-  for_groups<Real>(x, picks, [&](const auto& group, int64_t first, int rows) HWY_ATTR {
-    auto c = group.template dot<false>(weights);
-    for (int r = 0; r < rows; ++r) {
-      rule.prefetch(group.next_id(r));
-      c[r] = rule(picks.ids[first + r], c[r] + weights[x.features]);
-    }
-    group.template add<false>(c.data(), gradient);
+  for_groups<Real>(x, picks, [&](const auto& group) HWY_ATTR {
+    auto c = group.template dot<Fetch::first_half>(weights);
+    for (int r = 0; r < group.size(); ++r) c[r] = rule(picks, group.position(r), c[r] + weights[x.features]);
+    group.template add<Fetch::second_half>(c, gradient);
   });
 }
 
@@ -180,9 +181,8 @@ void single_steps(const DenseRows<Real>& x, Picks picks, const RowRule<Real>& ru
                   Real* weights, Real* mean) {
   const int64_t d = x.features;
   for (int64_t k = 0; k < picks.count; ++k) {
-    const RowGroup<Real, Real, 1> group(x, picks, k);
-    rule.prefetch(group.next_id(0));
-    const Real c = rule(picks.ids[k], group.template dot<true>(weights)[0] + weights[d]);
+    const RowGroup<Real, Real, 1> group(x, picks, k, 1);
+    const Real c = rule(picks, k, group.template dot<Fetch::all>(weights)[0] + weights[d]);
     const Update<Real> update = rule.rule.update(time + k, 1);
     const Real* row = x.row(picks.ids[k]);
 #pragma omp simd
@@ -194,18 +194,23 @@ void single_steps(const DenseRows<Real>& x, Picks picks, const RowRule<Real>& ru
 template <class Real>
 void score(const DenseRows<Real>& x, Picks picks, const double* weights, double* scores) {
   const double bias = weights != nullptr ? weights[x.features] : 0;
-  for_groups<double>(x, picks, [&](const auto& group, int64_t first, int rows) HWY_ATTR {
-    const auto z = weights != nullptr ? group.template dot<true>(weights)
-                                      : group.template dot<true, true>(nullptr);
-    for (int r = 0; r < rows; ++r) scores[picks.ids[first + r]] = z[r] + bias;
+  for_groups<double>(x, picks, [&](const auto& group) HWY_ATTR {
+    const auto z = weights != nullptr ? group.template dot<Fetch::all>(weights) : group.template dot<Fetch::all, true>(nullptr);
+    for (int r = 0; r < group.size(); ++r) scores[picks.ids[group.position(r)]] = z[r] + bias;
   });
 }
 
 template <class Real>
 void combine(const DenseRows<Real>& x, Picks picks, const double* coefficients, double* total) {
-  for_groups<double>(x, picks, [&](const auto& group, int64_t first, int) HWY_ATTR {
-    group.template add<true>(coefficients + first, total);
+  for_groups<double>(x, picks, [&]<class Group>(const Group& group) HWY_ATTR {
+    typename Group::Sums c{};
+    for (int r = 0; r < group.size(); ++r) c[r] = coefficients[group.position(r)];
+    group.template add<Fetch::all>(c, total);
   });
+}
+
+void list_positions(const Sampler& sampler, int64_t first, int64_t count, uint32_t* ids) {
+  Sampler(sampler).list(first, count, ids);  // a copy cannot alias the ids
 }
 
 template <class Real>
@@ -245,6 +250,7 @@ HWY_EXPORT(float_loops);
 HWY_EXPORT(double_loops);
 HWY_EXPORT(target_name);
 HWY_EXPORT(read_streams);
+HWY_EXPORT(list_positions);
 
 template <>
 DenseLoops<float> dense_loops() {
@@ -254,6 +260,10 @@ DenseLoops<float> dense_loops() {
 template <>
 DenseLoops<double> dense_loops() {
   return HWY_DYNAMIC_DISPATCH(double_loops)();
+}
+
+void list_rows(const Sampler& sampler, int64_t first, int64_t count, uint32_t* ids) {
+  HWY_DYNAMIC_DISPATCH(list_positions)(sampler, first, count, ids);
 }
 
 float read_through(std::span<const float> values) {

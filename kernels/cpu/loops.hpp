@@ -5,6 +5,7 @@
 #include <string>
 
 #include "kernels/math/lazy.hpp"
+#include "kernels/math/sampler.hpp"
 #include "kernels/math/step.hpp"
 #include "schuss/rows.hpp"
 
@@ -15,12 +16,13 @@ struct Picks {
   const uint32_t* ids;
   int64_t count;
   int64_t ahead = 0;
+  int64_t first = 0;  // of the list that these were sliced from
 
   Picks slice(int64_t begin, int64_t end) const {
-    return {ids + begin, end - begin, ahead + count - end};
+    return {ids + begin, end - begin, ahead + count - end, first + begin};
   }
-  // The id at `position`, or the last known one.
-  uint32_t near(int64_t position) const { return ids[smaller(position, count + ahead - 1)]; }
+  // `position`, or the last one that has an id.
+  int64_t near(int64_t position) const { return smaller(position, count + ahead - 1); }
 };
 
 // What turns a row's score into its coefficient.
@@ -29,14 +31,18 @@ struct RowRule {
   Rule<Real> rule;
   const Real* targets;
   Real* table;
+  bool gathered = false;  // the two are indexed by position in the list, not by row
 
-  SCHUSS_HD Real operator()(uint32_t row, Real score) const {
+  SCHUSS_HD Real operator()(Picks picks, int64_t position, Real score) const {
+    const bool has_table = rule.method.has_table();
+    if (!gathered) {
+      const uint32_t later = picks.ids[picks.near(position + 16)];
+      __builtin_prefetch(targets + later);
+      if (has_table) __builtin_prefetch(table + later);
+    }
+    const int64_t at = gathered ? picks.first + position : picks.ids[position];
     Real unused = 0;
-    return rule.coefficient(score, targets[row], rule.method.has_table() ? table[row] : unused);
-  }
-  SCHUSS_HD void prefetch(uint32_t row) const {
-    __builtin_prefetch(targets + row);
-    if (rule.method.has_table()) __builtin_prefetch(table + row);
+    return rule.coefficient(score, targets[at], has_table ? table[at] : unused);
   }
 };
 
@@ -78,6 +84,9 @@ struct SparseLoops {
   template <class Coefficient>
   static void combine(const X&, Picks, const Coefficient* coefficients, double* total);
 };
+
+// Sampler::list, on the widest instructions.
+void list_rows(const Sampler& sampler, int64_t first, int64_t count, uint32_t* ids);
 
 // Reads the values as fast as one thread can. The sum keeps the reads from being optimised away.
 float read_through(std::span<const float> values);

@@ -12,9 +12,9 @@ constexpr int64_t kCachedBytes = 256 << 10;
 
 template <class Real, class State>
 SCHUSS_HD void prefetch_rows(const CsrRows<Real>& x, Picks picks, int64_t k, const State* state) {
-  __builtin_prefetch(x.offsets + picks.near(k + kOffsetsAhead));
+  __builtin_prefetch(x.offsets + picks.ids[picks.near(k + kOffsetsAhead)]);
 
-  const int64_t* soon = x.offsets + picks.near(k + kEntriesAhead);
+  const int64_t* soon = x.offsets + picks.ids[picks.near(k + kEntriesAhead)];
   const int64_t end = smaller(soon[1], soon[0] + 128);  // the hardware follows longer rows
   constexpr int64_t kLine = 64 / sizeof(Real);
   for (int64_t e = soon[0] / kLine * kLine; e < end; e += kLine) {
@@ -23,7 +23,7 @@ SCHUSS_HD void prefetch_rows(const CsrRows<Real>& x, Picks picks, int64_t k, con
   }
 
   if (state == nullptr || x.features * int64_t{sizeof(State)} < kCachedBytes) return;
-  const int64_t* next = x.offsets + picks.near(k + kColumnsAhead);
+  const int64_t* next = x.offsets + picks.ids[picks.near(k + kColumnsAhead)];
   for (int64_t e = next[0]; e < next[1]; ++e) __builtin_prefetch(state + x.columns[e]);
 }
 
@@ -42,13 +42,12 @@ double SparseLoops<Real>::coefficients(const X& x, Picks picks, const RowRule<Re
   double total = 0;
   for (int64_t k = 0; k < picks.count; ++k) {
     prefetch_rows(x, picks, k, columns);
-    rule.prefetch(picks.near(k + kEntriesAhead));
     Column dots{};
     for_entries(x, picks.ids[k], [&](uint32_t j, Real value) {
       dots.u += value * columns[j].u;
       dots.mean += value * columns[j].mean;
     });
-    coefficients[k] = rule(picks.ids[k], lazy.weight(dots) + bias);
+    coefficients[k] = rule(picks, k, lazy.weight(dots) + bias);
     total += coefficients[k];
   }
   return total;

@@ -20,22 +20,42 @@ class Permutation {
 
   SCHUSS_HD uint32_t size() const { return size_; }
 
+  // Maps several indices in place. Together they fill the processor, where one would stall it.
+  template <int kCount>
+  SCHUSS_HD void operator()(uint64_t key, uint32_t (&indices)[kCount]) const {
+    scramble(key, indices);
+    for (uint32_t& index : indices) {
+      uint32_t one[1] = {index};
+      while (one[0] >= size_) scramble(key, one);  // walks through the few cells past the end
+      index = one[0];
+    }
+  }
+
   SCHUSS_HD uint32_t operator()(uint64_t key, uint32_t index) const {
-    uint32_t high = index / width_;
-    uint32_t low = index - high * width_;
-    do {  // the few grid cells past the end are walked through
-      auto round_key = uint32_t(key);
-      const auto stride = uint32_t(key >> 32) | 1;
-      for (int pair = 0; pair < round_pairs_; ++pair) {
-        high = shift(high, low + (round_key += stride), height_);
-        low = shift(low, high + (round_key += stride), width_);
-      }
-      index = high * width_ + low;
-    } while (index >= size_);
-    return index;
+    uint32_t one[1] = {index};
+    (*this)(key, one);
+    return one[0];
   }
 
  private:
+  template <int kCount>
+  SCHUSS_HD void scramble(uint64_t key, uint32_t (&cells)[kCount]) const {
+    uint32_t high[kCount], low[kCount];
+    for (int k = 0; k < kCount; ++k) {
+      high[k] = cells[k] / width_;
+      low[k] = cells[k] - high[k] * width_;
+    }
+    auto round_key = uint32_t(key);
+    const auto stride = uint32_t(key >> 32) | 1;
+    for (int pair = 0; pair < round_pairs_; ++pair, round_key += 2 * stride) {
+      for (int k = 0; k < kCount; ++k) {
+        high[k] = shift(high[k], low[k] + round_key, height_);
+        low[k] = shift(low[k], high[k] + round_key + stride, width_);
+      }
+    }
+    for (int k = 0; k < kCount; ++k) cells[k] = high[k] * width_ + low[k];
+  }
+
   SCHUSS_HD static uint32_t shift(uint32_t value, uint32_t seed, uint32_t range) {
     seed *= 0x9E3779B1U;
     seed = (seed ^ (seed >> 15)) * 0x85EBCA6BU;
@@ -70,7 +90,36 @@ class Sampler {
     return step < permute_.size() ? permute_(key_, step) * batch_ + within : position;
   }
 
+  // out[k] = row(first + k), several times faster.
+  SCHUSS_HD void list(int64_t first, int64_t count, uint32_t* out) const {
+    if (kind_ == Sampling::shuffle) return list_permuted(key_, first, count, out);
+    for (int64_t at = first, end = first + count; at < end;) {
+      const int64_t within = at % batch_;
+      const int64_t run = kind_ == Sampling::sequential ? count : smaller(batch_ - within, end - at);
+      if (kind_ == Sampling::uniform) {
+        list_permuted(random_bits(key_, at / batch_), within, run, out);
+      } else {
+        const uint32_t start = row(at);
+        for (int64_t k = 0; k < run; ++k) out[k] = start + uint32_t(k);
+      }
+      at += run;
+      out += run;
+    }
+  }
+
  private:
+  SCHUSS_HD void list_permuted(uint64_t key, int64_t first, int64_t count, uint32_t* out) const {
+    constexpr int kTogether = 32;
+    int64_t k = 0;
+    for (; k + kTogether <= count; k += kTogether) {
+      uint32_t rows[kTogether];
+      for (int i = 0; i < kTogether; ++i) rows[i] = uint32_t(first + k + i);
+      permute_(key, rows);
+      for (int i = 0; i < kTogether; ++i) out[k + i] = rows[i];
+    }
+    for (; k < count; ++k) out[k] = permute_(key, uint32_t(first + k));
+  }
+
   Sampling kind_ = Sampling::sequential;
   uint32_t batch_ = 1;
   uint64_t key_ = 0;

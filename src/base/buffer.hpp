@@ -11,7 +11,7 @@ namespace schuss {
 // access needs, and freed ones go back at once, which keeps peak memory near the data's size.
 std::shared_ptr<void> allocate_pages(std::int64_t count, std::size_t item_bytes);
 
-// A zeroed array of fixed size. Moves, but does not copy.
+// A zeroed array. Moves, but does not copy.
 template <class T>
 class Buffer {
   static_assert(std::is_trivially_copyable_v<T>);
@@ -21,6 +21,12 @@ class Buffer {
   explicit Buffer(std::int64_t size) : pages_(allocate_pages(size, sizeof(T))), size_(size) {}
   Buffer(Buffer&&) noexcept = default;
   Buffer& operator=(Buffer&&) noexcept = default;
+
+  // Makes room for `size` items. If it must grow, all become 0.
+  T* reserve(std::int64_t size) {
+    if (size > size_) *this = Buffer(size);
+    return data();
+  }
 
   T* data() const { return static_cast<T*>(pages_.get()); }
   std::int64_t size() const { return size_; }

@@ -55,20 +55,13 @@ class CpuBackend final : public Backend {
   }
 
   int64_t run(const Steps& steps, const ShouldStop& should_stop) override {
-    const RowRule<Real> rule{{steps.method, x_.rows}, targets_.data(), table_.data()};
     const int64_t batch = steps.method.batch;
-    const int64_t window = smaller(round_up(window_rows(), batch), steps.end - steps.begin);
-    if (ids_.size() < window) ids_ = Buffer<uint32_t>(window);
-
+    const int64_t window = round_up(window_rows(), batch);
     int64_t position = steps.begin;
     while (position < steps.end && !(should_stop && should_stop())) {
-      const int64_t count = smaller(window, steps.end - position);
-      parallel_for(count, parts_for(count * 16, threads_), [&](Range range, int) {
-        const Sampler sampler = steps.sampler;
-        for (int64_t k = range.begin; k < range.end; ++k) ids_[k] = sampler.row(position + k);
-      });
-      stepper_.run(rule, {ids_.data(), count}, steps.time + (position - steps.begin) / batch);
-      position += count;
+      const Range positions{position, smaller(position + window, steps.end)};
+      run_window(steps, positions, steps.time + (position - steps.begin) / batch);
+      position = positions.end;
     }
     return position;
   }
@@ -106,6 +99,27 @@ class CpuBackend final : public Backend {
  private:
   RowState<Real> state() const { return {scores_.data(), targets_.data(), table_.data()}; }
 
+  // Threads that write scattered table entries keep taking cache lines from each other. So with
+  // several threads, a window's entries are gathered beforehand, and put back by one.
+  void run_window(const Steps& steps, Range positions, int64_t time) {
+    const int64_t count = positions.size();
+    const bool gather = stepper_.parts(steps.method.batch) > 1 && !steps.sampler.repeats();
+    uint32_t* ids = ids_.reserve(count);
+    Real* targets = gather ? gathered_targets_.reserve(count) : targets_.data();
+    Real* table = gather ? gathered_table_.reserve(count) : table_.data();
+    const bool moves_table = gather && steps.method.has_table();
+    parallel_for(count, parts_for(count * 32, threads_), [&](Range range, int) {
+      list_rows(steps.sampler, positions.begin + range.begin, range.size(), ids + range.begin);
+      for (int64_t k = range.begin; gather && k < range.end; ++k) targets[k] = targets_[ids[k]];
+      for (int64_t k = range.begin; moves_table && k < range.end; ++k) table[k] = table_[ids[k]];
+    });
+    stepper_.run({{steps.method, x_.rows}, targets, table, gather}, {ids, count}, time);
+    // A table beyond the caches is not fought over.
+    parallel_for(moves_table ? count : 0, parts_for(x_.rows, threads_, 1 << 19), [&](Range range, int) {
+      for (int64_t k = range.begin; k < range.end; ++k) table_[ids[k]] = table[k];
+    });
+  }
+
   // Rows between looks at `should_stop`: some tens of milliseconds, and far more work than
   // settling every column.
   int64_t window_rows() const {
@@ -119,6 +133,7 @@ class CpuBackend final : public Backend {
   Buffer<Real> targets_, table_;
   Buffer<double> scores_;
   Buffer<uint32_t> ids_;
+  Buffer<Real> gathered_targets_, gathered_table_;
   Stepper stepper_;
 };
 

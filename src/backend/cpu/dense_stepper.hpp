@@ -18,7 +18,7 @@ class DenseStepper {
 
   // A step's two barriers cost about as much as reading this many bytes.
   int parts(int64_t batch) const {
-    return int(smaller<int64_t>(batch, parts_for(batch * row_bytes(x_), threads_, 48 << 10)));
+    return int(smaller<int64_t>(batch, parts_for(batch * row_bytes(x_), threads_, 96 << 10)));
   }
 
   void run(const RowRule<Real>& rule, Picks picks, int64_t time) {
@@ -27,7 +27,7 @@ class DenseStepper {
       return loops_.single_steps(x_, picks, rule, time, weights_.data(), mean_.data());
     }
     const int count = parts(batch);
-    if (gradients_.size() < 2 * count * pitch()) gradients_ = Buffer<Real>(2 * count * pitch());
+    gradients_.reserve(2 * pitch() * count);
     Crew::run(count, [&](const Crew& crew) {
       for (int64_t first = 0, t = time; first < picks.count; first += batch, ++t) {
         const Picks rows = picks.slice(first, smaller(first + batch, picks.count));

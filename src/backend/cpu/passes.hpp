@@ -25,7 +25,7 @@ SparseLoops<Real> loops_for(const CsrRows<Real>&) {
 template <class X>
 int64_t row_bytes(const X& x) {
   const int64_t entry = sizeof(typename X::Real) + (X::dense ? 0 : sizeof(uint32_t));
-  return 128 + x.entries() / larger<int64_t>(x.rows, 1) * entry;
+  return 320 + x.entries() / larger<int64_t>(x.rows, 1) * entry;
 }
 
 inline constexpr int64_t kPickBlock = 2048;
@@ -36,7 +36,7 @@ void for_picks(const Sampler& sampler, Range range, const Visit& visit) {
   std::array<uint32_t, kPickBlock> ids{};
   for (int64_t first = range.begin; first < range.end; first += kPickBlock) {
     const int64_t count = smaller(kPickBlock, range.end - first);
-    for (int64_t k = 0; k < count; ++k) ids[k] = sampler.row(first + k);
+    list_rows(sampler, first, count, ids.data());
     visit(Picks{ids.data(), count});
   }
 }

@@ -21,7 +21,7 @@ class SparseStepper {
       : x_(x), threads_(threads), columns_(x.features + 1) {}
 
   int parts(int64_t batch) const {
-    const int64_t least_bytes = sums_by_column(batch) ? 24 << 10 : 512 << 10;
+    const int64_t least_bytes = sums_by_column(batch) ? 48 << 10 : 1 << 20;
     return parts_for(batch * row_bytes(x_), threads_, least_bytes);
   }
 
@@ -29,9 +29,8 @@ class SparseStepper {
     const int64_t batch = rule.rule.method.batch;
     const int count = parts(batch);
     const bool by_column = sums_by_column(batch);
-    if (coefficients_.size() < batch) coefficients_ = Buffer<Real>(batch);
-    const int64_t sums = count * pitch(by_column);
-    if (sums_.size() < sums) sums_ = Buffer<double>(sums);
+    coefficients_.reserve(batch);
+    sums_.reserve(count * pitch(by_column));
 
     Crew::run(count, [&](const Crew& crew) {
       for (int64_t first = 0, t = time; first < picks.count; first += batch, ++t) {

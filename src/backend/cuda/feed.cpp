@@ -147,7 +147,7 @@ int64_t Feed<X>::list_fitting(const Sampler& sampler, int64_t begin, int64_t mos
   const int64_t count = std::clamp<int64_t>(slot_bytes_ / larger<int64_t>(usual_bytes, 1), 1, most);
   host_ids_.resize(count);
   parallel_for(count, parts_for(count * 256, threads_), [&](Range range, int) {
-    for (int64_t k = range.begin; k < range.end; ++k) host_ids_[k] = sampler.row(begin + k);
+    sampler.list(begin + range.begin, range.size(), host_ids_.data() + range.begin);
   });
   if constexpr (!X::dense) {
     int64_t entries = 0;

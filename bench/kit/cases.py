@@ -1,0 +1,39 @@
+"""The problems that schuss and its peers are timed on: SAGA, logistic loss, float32."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Data:
+    rows: int
+    features: int
+    batches: tuple[int, ...]
+    nonzeros: int = 0
+    skew: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"CSR {self.nonzeros} of {self.features}" if self.nonzeros else str(self.features)
+
+    @property
+    def step(self) -> float:
+        """Safe at any batch size. Values have variance 1."""
+        return 0.5 / (self.nonzeros or self.features)
+
+
+L2 = 1e-4
+
+
+def data_sets(small: bool) -> list[Data]:
+    """Each is far larger than any cache, and holds several of its largest batch."""
+    if small:
+        return [Data(64, 28, (1, 32)), Data(64, 1000, (16,), nonzeros=5, skew=2)]
+    batches = (1, 32, 256, 4096, 65536)
+    return [
+        Data(1 << 23, 28, batches),
+        Data(1 << 20, 784, batches),
+        Data(1 << 19, 2000, batches),
+        Data(1 << 17, 50000, batches),
+        Data(1 << 22, 565346, batches[1:], nonzeros=21, skew=6),
+        Data(1 << 21, 47236, batches[1:], nonzeros=74, skew=3),
+    ]

@@ -1,0 +1,187 @@
+"""Runs each stage within its share of the time, and goes on past any failure."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kit.cases import L2, Data, data_sets
+from kit.pack import libraries
+from kit.report import report
+
+SECONDS = 8 * 60 - 10
+
+
+@dataclass
+class Kit:
+    root: Path
+    out: Path
+    rehearse: bool
+    deadline: float = 0
+    failures: list[str] = field(default_factory=list)
+
+    @property
+    def env(self) -> dict[str, str]:
+        paths = [str(self.root / "lib"), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
+        return {**os.environ, "LD_LIBRARY_PATH": ":".join(paths), "SCHUSS_EMULATED_CARD": "tiny"}
+
+    @property
+    def small(self) -> list[str]:
+        return ["--small"] if self.rehearse else []
+
+    def program(self, name: str) -> str:
+        return str(self.root / ("emulated" if self.rehearse else "gpu") / name)
+
+    def call(self, command: Sequence[str], env: dict[str, str] | None = None) -> str:
+        """Returns what the command printed, even if it failed or ran out of time."""
+        with (self.out / "kit.log").open("a") as log, tempfile.TemporaryFile("w+") as printed:
+            print("$", *command, file=log, flush=True)
+            process = subprocess.Popen(
+                command, stdout=printed, stderr=log, env=env or self.env, start_new_session=True
+            )
+            try:
+                code = process.wait(max(0, self.deadline - time.monotonic()))
+                outcome = f"exit {code}" if code else ""
+            except subprocess.TimeoutExpired:
+                outcome = "out of time"
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)  # and whatever it started
+            process.wait()
+            printed.seek(0)
+            text = printed.read()
+            print(text, outcome, file=log)
+        if outcome:
+            self.failures.append(f"{Path(command[0]).name} {' '.join(command[1:3])}: {outcome}")
+        return text
+
+
+def check_libraries(kit: Kit) -> str:
+    """A library found outside the kit may be missing from the next machine."""
+    for program in [*kit.root.glob("gpu/*"), *kit.root.glob("emulated/*")]:
+        for name, place in libraries(program, kit.env).items():
+            if not place.startswith(str(kit.root)):
+                kit.failures.append(f"{program.name} takes {name} from outside: {place}")
+    return "checked"
+
+
+def doctor(kit: Kit) -> list[str]:
+    lines = kit.call([kit.program("schuss"), "doctor"]).splitlines()
+    return [line for line in lines if not line.startswith("  ok")]
+
+
+def tests(kit: Kit) -> list[str]:
+    chosen = "CudaLayouts.Passes*" if kit.rehearse else "*"
+    device = kit.call([kit.program("tests"), "--gtest_brief=1", f"--gtest_filter={chosen}"])
+    # This machine's processor may have instruction sets that the usual one lacks.
+    cpu = kit.call([str(kit.root / "emulated/tests"), "--gtest_filter=Cpu.Dense*", "--gtest_brief=1"])
+    return [line for line in (device + cpu).splitlines() if line.startswith("[  ")]
+
+
+def sanitizer(kit: Kit) -> dict[str, str] | str:
+    if kit.rehearse or not shutil.which("compute-sanitizer"):
+        return "skipped: needs compute-sanitizer and a GPU"
+    command = ["--error-exitcode=1", kit.program("schuss"), "doctor"]
+    return {
+        tool: kit.call(["compute-sanitizer", f"--tool={tool}", *command]).strip().split("\n")[-1]
+        for tool in ("memcheck", "synccheck", "initcheck", "racecheck")
+    }
+
+
+def calibration(kit: Kit) -> Any:
+    return json.loads(kit.call([kit.program("calibrate"), *kit.small]))
+
+
+def schuss(kit: Kit, command: list[str], data: Data, settings: dict[str, Any]) -> Any:
+    recipe = {key: getattr(data, key) for key in ("rows", "features", "nonzeros", "skew")}
+    settings = {"data.train.synthetic": recipe, "device": "cuda", "model.l2": L2, **settings}
+    sets = [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
+    return json.loads(kit.call([kit.program("schuss"), *command, *sets]) or "{}")
+
+
+def bench(kit: Kit, data: Data, batch: int, variant: str, settings: dict[str, Any]) -> Any:
+    method = {"algorithm": "saga", "batch_size": batch, "schedule": {"step": data.step}}
+    result = schuss(kit, ["bench", "--json"], data, {"solver": method, "stop.seconds": 0.15, **settings})
+    return {"data": data.name, "batch": batch, "variant": variant, **result}
+
+
+def benchmark(kit: Kit) -> list[Any]:
+    sets = data_sets(kit.rehearse)
+    results = [bench(kit, data, batch, "", {}) for data in sets for batch in data.batches]
+    data = sets[0 if kit.rehearse else 1]
+    variants: dict[str, dict[str, Any]] = {
+        "float64": {"precision": "float64"},
+        "split": {"cuda.plan": "split"},
+        "streamed": {"cuda.memory": data.rows * data.features, "stop.seconds": 0.6},
+    }
+    for batch in data.batches[-2:]:
+        results += [bench(kit, data, batch, name, more) for name, more in variants.items()]
+    return results
+
+
+def whole_runs(kit: Kit) -> list[Any]:
+    """Default settings, from nothing to a proven optimum."""
+    command = ["train", "--out", str(kit.root / "run"), "--overwrite"]
+    sets = data_sets(kit.rehearse)
+    settings = {"model.l2": 0.1 if kit.rehearse else 1e-3, "stop.seconds": 5}
+    return [{"data": data.name, **schuss(kit, command, data, settings)} for data in sets[1::3]]
+
+
+def peers(framework: str) -> Callable[[Kit], list[Any]]:
+    def stage(kit: Kit) -> list[Any]:
+        command = [sys.executable, "-B", "-m", "kit.peers", framework, *kit.small]
+        return [json.loads(line) for line in kit.call(command, dict(os.environ)).splitlines()]
+
+    return stage
+
+
+def tuning(kit: Kit) -> str:
+    for layout in ("dense", "sparse"):
+        table = kit.call([kit.program("tune"), layout, *kit.small])
+        (kit.out / f"tune-{layout}.csv").write_text(table)
+    return "in tune-dense.csv and tune-sparse.csv"
+
+
+# Each with the most seconds that it may take.
+STAGES: dict[str, tuple[Callable[[Kit], Any], float]] = {
+    "libraries": (check_libraries, 10),
+    "doctor": (doctor, 30),
+    "tests": (tests, 120),
+    "sanitizer": (sanitizer, 80),
+    "calibration": (calibration, 20),
+    "benchmark": (benchmark, 100),
+    "runs": (whole_runs, 30),
+    "torch": (peers("torch"), 150),
+    "jax": (peers("jax"), 80),
+    "tuning": (tuning, 120),
+}
+
+
+def run(archive: Path, out: Path, stages: Sequence[str], rehearse: bool) -> int:
+    end = time.monotonic() + SECONDS
+    out.mkdir(parents=True, exist_ok=True)
+    results: dict[str, Any] = {"rehearsal": rehearse, "seconds": {}}
+    with tempfile.TemporaryDirectory() as scratch:
+        subprocess.run(["tar", "-xzf", archive, "-C", scratch], check=True)
+        kit = Kit(Path(scratch), out, rehearse)
+        for name in stages:
+            stage, seconds = STAGES[name]
+            start = time.monotonic()
+            kit.deadline = min(end, start + seconds)
+            try:
+                results[name] = stage(kit)
+            except (OSError, ValueError, subprocess.SubprocessError) as error:
+                kit.failures.append(f"{name}: {error}")
+            results["seconds"][name] = round(time.monotonic() - start, 1)
+            results["failures"] = kit.failures
+            (out / "results.json").write_text(json.dumps(results, indent=1))
+    print(report(results))
+    return 1 if kit.failures else 0
