@@ -23,6 +23,7 @@ find_package(hwy REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(ZLIB REQUIRED)
 
 # What all of the project's own code compiles with.
 add_library(schuss_options INTERFACE)
@@ -34,7 +35,7 @@ if(SCHUSS_WERROR)
 endif()
 target_link_libraries(schuss_options INTERFACE
   FastFloat::fast_float fmt::fmt hwy::hwy LibArchive::LibArchive nlohmann_json::nlohmann_json
-  OpenMP::OpenMP_CXX)
+  OpenMP::OpenMP_CXX ZLIB::ZLIB)
 
 include(cmake/sources.cmake)
 

@@ -24,8 +24,7 @@ set_target_properties(schuss-emulated PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJ
 function(schuss_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
-  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} schuss_options GTest::gmock GTest::gtest_main)
-  target_compile_definitions(${name} PRIVATE SCHUSS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} schuss_options GTest::gtest_main)
   # Tests are quicker to run than to optimise.
   target_compile_options(${name} PRIVATE -O1)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
@@ -38,7 +37,8 @@ target_compile_options(schuss_device_tests PRIVATE -O1)
 set(emulator_tests backend/failure_test.cpp emulator/emulator_test.cpp support/device_emulated.cpp)
 
 schuss_test(emulated-tests
-  SOURCES ${emulator_tests} backend/cpu_test.cpp
+  SOURCES ${emulator_tests} backend/cpu_test.cpp backend/offsets_test.cpp data/readers_test.cpp
+          math/loss_test.cpp math/sampler_test.cpp solver/library_test.cpp
   LIBRARIES schuss_device_tests schuss_on_emulator)
 
 if(SCHUSS_HAS_CUDA)
@@ -47,8 +47,8 @@ endif()
 
 function(schuss_sanitized_test name sanitizers)
   schuss_test(${name}
-    SOURCES ${ARGN} ${SCHUSS_MATRIX} ${SCHUSS_SCHEDULER} ${emulated_gpu} ${emulator_tests}
-            backend/conformance.cpp backend/cuda_test.cpp
+    SOURCES ${ARGN} ${SCHUSS_MATRIX} ${SCHUSS_CPU} ${SCHUSS_SCHEDULER} ${emulated_gpu}
+            ${emulator_tests} backend/conformance.cpp backend/cuda_test.cpp
     LIBRARIES schuss_fibres schuss_emulated_headers)
   set(flags -fsanitize=${sanitizers} -fno-sanitize-recover=all -g1)
   target_compile_options(${name} PRIVATE ${flags})
@@ -56,6 +56,7 @@ function(schuss_sanitized_test name sanitizers)
 endfunction()
 
 if(SCHUSS_SANITIZED_TESTS)
-  schuss_sanitized_test(address-tests address,undefined ${SCHUSS_CPU} backend/cpu_test.cpp)
-  schuss_sanitized_test(thread-tests thread ${SCHUSS_CPU})
+  schuss_sanitized_test(address-tests address,undefined
+    ${SCHUSS_READERS} backend/cpu_test.cpp data/readers_test.cpp)
+  schuss_sanitized_test(thread-tests thread)
 endif()

@@ -7,8 +7,6 @@
 #include <string>
 #include <string_view>
 
-struct archive;
-
 namespace schuss {
 
 // The bytes of a file, decompressed if need be; or those of each member of a zip file in turn.
@@ -31,15 +29,16 @@ class Input {
   std::int64_t read(void* to, std::int64_t bytes);
 
  private:
+  struct Stream;
   struct Close {
-    void operator()(archive* handle) const;
+    void operator()(Stream* stream) const;
   };
 
   std::int64_t read_fresh(char* to, std::int64_t bytes);
   [[noreturn]] void refuse_damaged() const;
 
   std::string name_;
-  std::unique_ptr<archive, Close> archive_;
+  std::unique_ptr<Stream, Close> stream_;
   std::optional<std::string> member_;
   std::string peeked_;
 };

@@ -82,9 +82,8 @@ class Trainer {
     if (blew_up(ending.has_value())) return automatic_step_ ? retreat(ending) : diverge();
 
     const double old_slack = best_.objective - lower_bound_;
-    const bool fell = now_.objective < best_.objective * (1 - 1e-3 * smaller(stop_.tolerance, 1e-6));
     if (now_.objective < best_.objective) best_ = now_;
-    idle_checks_ = fell ? 0 : idle_checks_ + 1;
+    idle_checks_ = fell() ? 0 : idle_checks_ + 1;
     // The bound costs a pass, and cannot succeed while the objective still falls fast.
     const bool near = before - now_.objective <= 1e3 * stop_.tolerance * now_.objective;
     if (ending || (stop_.tolerance > 0 && near)) {
@@ -95,6 +94,14 @@ class Trainer {
     return verdict(ending);
   }
 
+  // Against the last few checks, not the best ever: one lucky epoch must not make steady progress
+  // look like none.
+  bool fell() const {
+    const double margin = 1 + 1e-3 * smaller(stop_.tolerance, 1e-6);
+    return std::all_of(history_.end() - smaller<int64_t>(std::ssize(history_), 3), history_.end(),
+                       [&](const Check& check) { return now_.objective * margin < check.objective; });
+  }
+
   std::optional<Status> verdict(std::optional<Status> ending) {
     const std::optional<double> proven = gap(answer());
     if (stop_.tolerance > 0 && proven && *proven <= stop_.tolerance) return Status::converged;
@@ -102,11 +109,14 @@ class Trainer {
     if (stop_.tolerance > 0 && idle_checks_ >= kIdleChecksToStall) {
       return blew_up(true) ? Status::diverged : Status::stalled;
     }
-    if (descends() && idle_checks_ > 0 && idle_checks_ % kIdleChecksToHalve == 0 &&
-        idle_checks_ <= kIdleChecksToStall) {
-      setup_.method.schedule.step /= 2;
-    }
+    if (descends() && idle_checks_ > 0 && idle_checks_ % kIdleChecksToHalve == 0) halve_step();
     return std::nullopt;
+  }
+
+  // The floor keeps a long run at its optimum from reaching denormal numbers, which are slow.
+  void halve_step() {
+    double& step = setup_.method.schedule.step;
+    step = larger(step / 2, 1e-9 * setup_.choices.step);
   }
 
   // A user's decaying schedule may overshoot for a while, so only its end is held to the start.
@@ -119,7 +129,7 @@ class Trainer {
   std::optional<Status> retreat(std::optional<Status> ending) {
     now_ = best_;
     setup_.backend->restart(now_.weights);
-    setup_.method.schedule.step /= 2;
+    halve_step();
     record();
     return ending;
   }
