@@ -53,22 +53,25 @@ void calibrate(bool small) {
   const PinnedBytes pinned(static_cast<std::byte*>(runtime::allocate_pinned(bytes / 8)));
 
   const auto copy_rate = [&](const void* source, int64_t count) {
-    return 1e-9 * double(count) / seconds(stream, [&] { runtime::copy(to.data(), source, count, stream.get()); });
+    return 1e-9 * double(count) /
+           seconds(stream, [&] { runtime::copy(to.data(), source, count, stream.get()); });
   };
   const auto barrier_time = [&](uint32_t blocks) {
     return 1e6 / repeats * seconds(stream, [&] {
-      stream.launch(simt::kernel<Job, barriers>(), {blocks, 256, 0, true}, {nullptr, 0, repeats});
-    });
+             stream.launch(simt::kernel<Job, barriers>(), {blocks, 256, 0, true},
+                           {nullptr, 0, repeats});
+           });
   };
   const auto atomic_rate = [&](uint32_t cells, uint32_t each) {
     const Launch shape = context.spread(kMaxRows);
     return 1e-9 * shape.blocks * shape.threads * each / seconds(stream, [&] {
-      stream.launch(simt::kernel<Job, atomics>(), shape, {to.data(), cells - 1, each});
-    });
+             stream.launch(simt::kernel<Job, atomics>(), shape, {to.data(), cells - 1, each});
+           });
   };
   const double launch_time = 1e6 / repeats * seconds(stream, [&] {
-    for (uint32_t k = 0; k < repeats; ++k) stream.launch(simt::kernel<Job, barriers>(), {1, 32}, {});
-  });
+                               for (uint32_t k = 0; k < repeats; ++k)
+                                 stream.launch(simt::kernel<Job, barriers>(), {1, 32}, {});
+                             });
 
   std::printf("{\"copy_gb_per_second\": %.1f,\n", 2 * copy_rate(from.data(), bytes));
   std::printf(" \"pinned_copy_gb_per_second\": %.1f,\n", copy_rate(pinned.get(), bytes / 8));

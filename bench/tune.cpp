@@ -21,12 +21,14 @@ class Bench {
  public:
   explicit Bench(const Synthetic& recipe)
       : rows_(recipe.rows),
-        backend_(make_backend({shape_of(recipe, Precision::float32), recipe, {}, {}, {}}, 0, options, 1)) {}
+        backend_(make_backend({shape_of(recipe, Precision::float32), recipe, {}, {}, {}}, 0,
+                              options, 1)) {}
 
   // Runs about two milliseconds of steps, on rows that no cache holds.
   double microseconds(int64_t batch, double predicted) {
     const int64_t steps = std::clamp<int64_t>(int64_t(2000 / predicted), 1, rows_ / batch);
-    const Method method{Loss::logistic, Algorithm::saga, {Decay::constant, 1e-5}, 1e-4, true, batch};
+    const Method method{Loss::logistic, Algorithm::saga, {Decay::constant, 1e-5}, 1e-4, true,
+                        batch};
     double seconds = 0;
     for (const int64_t count : {int64_t{1}, steps}) {
       const Stopwatch clock;
@@ -48,11 +50,13 @@ class Bench {
 template <class Work, class Shape>
 std::vector<Shape> shortlist(const Work& work, std::vector<Shape> shapes, std::size_t most) {
   const auto cost = [&](const Shape& shape) { return predicted_microseconds(work, shape); };
-  std::stable_sort(shapes.begin(), shapes.end(), [&](auto& a, auto& b) { return cost(a) < cost(b); });
+  std::stable_sort(shapes.begin(), shapes.end(),
+                   [&](auto& a, auto& b) { return cost(a) < cost(b); });
   const double limit = 2 * cost(shapes[0]) + 3;
   std::erase_if(shapes, [&](const Shape& shape) { return cost(shape) > limit; });
   std::vector<Shape> picked;
-  for (std::size_t k = 0; k < shapes.size(); k += picked.size() < most / 2 ? 1 : 1 + 2 * shapes.size() / most) {
+  for (std::size_t k = 0; k < shapes.size();
+       k += picked.size() < most / 2 ? 1 : 1 + 2 * shapes.size() / most) {
     picked.push_back(shapes[k]);
   }
   return picked;
@@ -66,7 +70,8 @@ Sizes batches(bool small) {
 
 void tune_dense(const Limits& limits, bool small) {
   fmt::print("features,batch,vectors,rows,team,teams,slices,groups,stages,predicted,us\n");
-  for (const int64_t features : small ? Sizes{28} : Sizes{6, 28, 124, 400, 784, 2000, 6000, 50000}) {
+  for (const int64_t features :
+       small ? Sizes{28} : Sizes{6, 28, 124, 400, 784, 2000, 6000, 50000}) {
     const int64_t rows = small ? 16 : std::clamp<int64_t>(2000000000 / features, 65536, 8000000);
     Bench bench({rows, features});
     for (const int64_t batch : batches(small)) {
@@ -95,9 +100,9 @@ void tune_sparse(const Limits& limits, bool small) {
       for (const SparseShape& s : shortlist(work, sparse_shapes(work), small ? 2 : 100)) {
         bench.options->sparse_shape = s;
         const double predicted = predicted_microseconds(work, s);
-        fmt::print("{},{},{},{},{},{},{},{:d},{:d},{:.3f},{:.3f}\n", recipe.features, recipe.nonzeros,
-                   recipe.skew, batch, s.lanes, s.threads, s.blocks, s.sweep, s.hot, predicted,
-                   bench.microseconds(batch, predicted));
+        fmt::print("{},{},{},{},{},{},{},{:d},{:d},{:.3f},{:.3f}\n", recipe.features,
+                   recipe.nonzeros, recipe.skew, batch, s.lanes, s.threads, s.blocks, s.sweep,
+                   s.hot, predicted, bench.microseconds(batch, predicted));
       }
     }
   }

@@ -63,7 +63,7 @@ def step(data: Data, all_rows: Rows, s: State, ids: Array) -> tuple[State, None]
 
 @partial(jax.jit, static_argnums=0, donate_argnums=2)
 def scan(data: Data, rows: Rows, state: State, batches: Array) -> State:
-    return jax.lax.scan(partial(step, data, rows), state, batches, unroll=4)[0]
+    return State(*jax.lax.scan(partial(step, data, rows), state, batches, unroll=4)[0])
 
 
 def peers(data: Data, small: bool) -> Iterator[Peer]:

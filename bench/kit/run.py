@@ -82,7 +82,9 @@ def tests(kit: Kit) -> list[str]:
     chosen = "CudaLayouts.Passes*" if kit.rehearse else "*"
     device = kit.call([kit.program("tests"), "--gtest_brief=1", f"--gtest_filter={chosen}"])
     # This machine's processor may have instruction sets that the usual one lacks.
-    cpu = kit.call([str(kit.root / "emulated/tests"), "--gtest_filter=Cpu.Dense*", "--gtest_brief=1"])
+    cpu = kit.call(
+        [str(kit.root / "emulated/tests"), "--gtest_filter=Cpu.Dense*", "--gtest_brief=1"]
+    )
     return [line for line in (device + cpu).splitlines() if line.startswith("[  ")]
 
 
@@ -109,7 +111,9 @@ def schuss(kit: Kit, command: list[str], data: Data, settings: dict[str, Any]) -
 
 def bench(kit: Kit, data: Data, batch: int, variant: str, settings: dict[str, Any]) -> Any:
     method = {"algorithm": "saga", "batch_size": batch, "schedule": {"step": data.step}}
-    result = schuss(kit, ["bench", "--json"], data, {"solver": method, "stop.seconds": 0.15, **settings})
+    result = schuss(
+        kit, ["bench", "--json"], data, {"solver": method, "stop.seconds": 0.15, **settings}
+    )
     return {"data": data.name, "batch": batch, "variant": variant, **result}
 
 

@@ -88,9 +88,14 @@ def peers(data: Data, small: bool) -> Iterator[Peer]:
         steps = min(data.rows // batch, 64)
         firsts = range(0, steps * batch, batch)
         batches = [saga.order[first : first + batch].clone() for first in firsts]
-        for name, step, capture in (("torch eager", saga.step, False), ("torch graph", compiled, True)):
+        for name, step, capture in (
+            ("torch eager", saga.step, False),
+            ("torch graph", compiled, True),
+        ):
             run = in_turn([partial(step, rows) for rows in batches], capture, device)
             yield Peer(name, batch, steps, run, saga.loss)
         if not data.nonzeros:
-            run = in_turn([partial(saga.two_products, first, batch) for first in firsts], True, device)
+            run = in_turn(
+                [partial(saga.two_products, first, batch) for first in firsts], True, device
+            )
             yield Peer("two products", batch, steps, run, None)

@@ -2,7 +2,8 @@
 //
 // Rows go eight at a time: that shares each load of the weights and each store of the gradient,
 // and keeps eight memory streams open. The eight come from far apart in the list, so that rows
-// listed in file order make eight long streams. Later rows are prefetched a line at a time meanwhile.
+// listed in file order make eight long streams. Later rows are prefetched a line at a time
+// meanwhile.
 #include <array>
 #include <type_traits>
 
@@ -113,7 +114,8 @@ class RowGroup {
   // The lines that `sweep` leaves out.
   HWY_INLINE void prefetch_ends() const {
     const int64_t last = larger<int64_t>(width_ - 1, 0);
-    for (int64_t j = paired_; j < last; j += kLine) SCHUSS_EACH_ROW(r) __builtin_prefetch(later_[r] + j);
+    for (int64_t j = paired_; j < last; j += kLine)
+      SCHUSS_EACH_ROW(r) __builtin_prefetch(later_[r] + j);
     SCHUSS_EACH_ROW(r) __builtin_prefetch(later_[r] + last);
   }
 
@@ -123,7 +125,8 @@ class RowGroup {
   HWY_INLINE void sweep(const Visit& visit) const {
     const auto whole = [](Vec v) HWY_ATTR { return v; };
     int64_t j = 0;
-    for (int64_t line = kFetch == Fetch::second_half ? paired_ / 2 : 0; j < paired_; j += 2 * kLine) {
+    for (int64_t line = kFetch == Fetch::second_half ? paired_ / 2 : 0; j < paired_;
+         j += 2 * kLine) {
       for (int k = 0; k < (kFetch == Fetch::all ? 2 : 1); ++k, line += kLine) {
         SCHUSS_EACH_ROW(r) __builtin_prefetch(later_[r] + line);
       }
@@ -150,7 +153,8 @@ HWY_INLINE void for_groups(const DenseRows<Real>& x, Picks picks, const Visit& v
     // Short streams would each start without a prefetch. Even lengths put them in one cache set.
     const int64_t left = (picks.count - first) / kRows;
     const int64_t length = left < 64 ? 1 : (left - 1) | 1;
-    for (int64_t k = 0; k < length; ++k) visit(RowGroup<Sum, Real, kRows>(x, picks, first + k, length));
+    for (int64_t k = 0; k < length; ++k)
+      visit(RowGroup<Sum, Real, kRows>(x, picks, first + k, length));
     first += length * kRows;
   }
   if constexpr (kRows > 1) for_groups<Sum, kRows == 8 ? 4 : 1>(x, picks, visit, first);
@@ -161,7 +165,8 @@ void accumulate(const DenseRows<Real>& x, Picks picks, const RowRule<Real>& rule
                 const Real* weights, Real* gradient) {
   for_groups<Real>(x, picks, [&](const auto& group) HWY_ATTR {
     auto c = group.template dot<Fetch::first_half>(weights);
-    for (int r = 0; r < group.size(); ++r) c[r] = rule(picks, group.position(r), c[r] + weights[x.features]);
+    for (int r = 0; r < group.size(); ++r)
+      c[r] = rule(picks, group.position(r), c[r] + weights[x.features]);
     group.template add<Fetch::second_half>(c, gradient);
   });
 }
@@ -195,7 +200,8 @@ template <class Real>
 void score(const DenseRows<Real>& x, Picks picks, const double* weights, double* scores) {
   const double bias = weights != nullptr ? weights[x.features] : 0;
   for_groups<double>(x, picks, [&](const auto& group) HWY_ATTR {
-    const auto z = weights != nullptr ? group.template dot<Fetch::all>(weights) : group.template dot<Fetch::all, true>(nullptr);
+    const auto z = weights != nullptr ? group.template dot<Fetch::all>(weights)
+                                      : group.template dot<Fetch::all, true>(nullptr);
     for (int r = 0; r < group.size(); ++r) scores[picks.ids[group.position(r)]] = z[r] + bias;
   });
 }

@@ -58,7 +58,8 @@ template <class Real>
 SCHUSS_DEVICE void apply(const Update<Real>& update, Vec<Real>& weights, Vec<Real>& mean,
                          const Vec<Real>& gradient) {
   SCHUSS_UNROLL
-  for (int k = 0; k < Vec<Real>::kSize; ++k) update.apply(weights.at[k], mean.at[k], gradient.at[k]);
+  for (int k = 0; k < Vec<Real>::kSize; ++k)
+    update.apply(weights.at[k], mean.at[k], gradient.at[k]);
 }
 
 // Walks a launch's positions in tiles of `span`. No tile crosses from one step into the next.

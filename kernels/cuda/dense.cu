@@ -32,7 +32,8 @@ __global__ void dense_combine(DenseCombineJob<Real> job) {
   auto* out = reinterpret_cast<double*>(job.partials.values) + part * job.x.pitch + j * kSize;
   for (int i = 0; i < kSize; ++i) {
     double sum = 0;
-    for (uint32_t t = threadIdx.x; t < blockDim.x; t += job.width) sum += shared[i * blockDim.x + t];
+    for (uint32_t t = threadIdx.x; t < blockDim.x; t += job.width)
+      sum += shared[i * blockDim.x + t];
     out[i] = sum;
   }
 }

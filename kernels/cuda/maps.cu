@@ -18,7 +18,8 @@ struct RowTerm {
   }
 };
 
-// A power of two above the value's size, as a biased exponent that keeps its inverse a normal float.
+// A power of two above the value's size, as a biased exponent that keeps its inverse a normal
+// float.
 constexpr int kExponentBias = 120;
 
 SCHUSS_DEVICE uint32_t biased_exponent(double value) {

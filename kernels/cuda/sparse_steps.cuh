@@ -141,19 +141,18 @@ class SparseSteps {
     const bool real = row.head.id != kNoRow;
     if (real && steps.repeats) row.stored = steps.table[row.head.id];
     Real score = 0;
-    queue_.walk(row, [&](uint32_t j, Real value) {
-      score += value * lazy_.weight(job_.columns[j].lazy);
-    });
+    queue_.walk(
+        row, [&](uint32_t j, Real value) { score += value * lazy_.weight(job_.columns[j].lazy); });
     score = lane_sum(score, 1, job_.lanes);
     __syncwarp();  // every lane has read the table entry that one now overwrites
     if (!real) return 0;
 
     const Real units = sums_.units(steps.rule.coefficient(score + bias, row.target, row.stored));
-    if (queue_.member() == 0 && steps.rule.method.has_table()) steps.table[row.head.id] = row.stored;
+    if (queue_.member() == 0 && steps.rule.method.has_table())
+      steps.table[row.head.id] = row.stored;
     if (units == 0) return 0;
-    queue_.walk(row, [&](uint32_t j, Real value) {
-      sums_.add(j, units, value, job_.columns[j].scale);
-    });
+    queue_.walk(row,
+                [&](uint32_t j, Real value) { sums_.add(j, units, value, job_.columns[j].scale); });
     return std::llrint(units);
   }
 

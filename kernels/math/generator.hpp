@@ -54,7 +54,8 @@ class Generator {
   // The first column of a band. Bands grow as (entry / nonzeros) to the power 1 + skew.
   SCHUSS_HD uint32_t band(int64_t entry) const {
     int64_t spare = recipe_.features - recipe_.nonzeros;
-    for (int64_t power = 0; power <= recipe_.skew; ++power) spare = spare * entry / recipe_.nonzeros;
+    for (int64_t power = 0; power <= recipe_.skew; ++power)
+      spare = spare * entry / recipe_.nonzeros;
     return uint32_t(entry + spare);
   }
 

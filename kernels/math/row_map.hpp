@@ -16,16 +16,16 @@ struct RowState {
 };
 
 struct RowSums {
-  double value = 0;     // of the loss or its conjugate
-  double magnitude = 0; // of their sizes, which bounds the rounding in `value`
-  double positive = 0;  // of the coefficients above 0
-  double negative = 0;  // of the others
-  double largest = 0;   // coefficient in size
+  double value = 0;      // of the loss or its conjugate
+  double magnitude = 0;  // of their sizes, which bounds the rounding in `value`
+  double positive = 0;   // of the coefficients above 0
+  double negative = 0;   // of the others
+  double largest = 0;    // coefficient in size
 
   SCHUSS_HD double total() const { return positive + negative; }
   SCHUSS_HD RowSums operator+(const RowSums& other) const {
-    return {value + other.value, magnitude + other.magnitude, positive + other.positive, negative + other.negative,
-            larger(largest, other.largest)};
+    return {value + other.value, magnitude + other.magnitude, positive + other.positive,
+            negative + other.negative, larger(largest, other.largest)};
   }
 };
 

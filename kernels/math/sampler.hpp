@@ -95,7 +95,8 @@ class Sampler {
     if (kind_ == Sampling::shuffle) return list_permuted(key_, first, count, out);
     for (int64_t at = first, end = first + count; at < end;) {
       const int64_t within = at % batch_;
-      const int64_t run = kind_ == Sampling::sequential ? count : smaller(batch_ - within, end - at);
+      const int64_t run =
+          kind_ == Sampling::sequential ? count : smaller(batch_ - within, end - at);
       if (kind_ == Sampling::uniform) {
         list_permuted(random_bits(key_, at / batch_), within, run, out);
       } else {

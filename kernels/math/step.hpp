@@ -51,7 +51,8 @@ struct Rule {
         to_mean(Real(chosen.has_table() ? 1.0 / double(n) : 0)),
         l2(Real(chosen.l2)) {}
 
-  // A row's factor c in G. `stored` is its table entry (0 without a table), and becomes the new one.
+  // A row's factor c in G. `stored` is its table entry (0 without a table), and becomes the new
+  // one.
   SCHUSS_HD Real coefficient(Real score, Real target, Real& stored) const {
     const Real before = stored;
     stored = loss_slope(method.loss, score, target);

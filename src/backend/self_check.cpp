@@ -40,7 +40,8 @@ std::vector<Vector> exercise(Backend& backend, const Case& c) {
   const Sample all{{}, rows};
   backend.score_by_norm();
   const double norm = backend.sum({RowMap::Kind::score}, all).largest;
-  const Method method{Loss::logistic, Algorithm::saga, {Decay::constant, 1 / norm}, 0.01, true, c.batch};
+  const Method method{Loss::logistic, Algorithm::saga, {Decay::constant, 1 / norm}, 0.01,
+                      true,           c.batch};
   for (int64_t epoch = 0; epoch < 2; ++epoch) {
     backend.run({method, Sampler(Sampling::shuffle, rows, c.batch, 1, epoch), 0, rows}, {});
   }
@@ -71,8 +72,9 @@ KernelCheck compare(const Gpu& gpu, const Case& c, Precision precision) {
   problem.shape = shape_of(c.recipe, precision);
   problem.synthetic = c.recipe;
   try {
-    const double error = difference(exercise(*make_cuda_backend(problem, gpu.index, c.settings, 1), c),
-                                    exercise(*make_cpu_backend(problem, 1), c));
+    const double error =
+        difference(exercise(*make_cuda_backend(problem, gpu.index, c.settings, 1), c),
+                   exercise(*make_cpu_backend(problem, 1), c));
     // Some hundreds of steps, each rounded in another order.
     check.passed = error <= (precision == Precision::float32 ? 2e-5 : 1e-12);
     check.detail = fmt::format("differs from the CPU by {:.1e}", error);

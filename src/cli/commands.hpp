@@ -31,7 +31,8 @@ struct ScoringArguments {
 
 int train_command(const ConfigArguments& arguments, const Destination& destination, bool dry_run);
 int bench_command(const ConfigArguments& arguments, bool json);
-int predict_command(const ScoringArguments& arguments, const Destination& destination, bool with_scores);
+int predict_command(const ScoringArguments& arguments, const Destination& destination,
+                    bool with_scores);
 int evaluate_command(const ScoringArguments& arguments);
 int inspect_command(const std::string& model);
 int doctor_command();

@@ -23,12 +23,14 @@ void catch_signals() {
 }
 
 void show(const Check& check, const Config::Stop& stop, bool as_bar) {
-  std::string line = fmt::format("epoch {}/{}  objective {:.9g}", check.epoch, stop.epochs, check.objective);
+  std::string line =
+      fmt::format("epoch {}/{}  objective {:.9g}", check.epoch, stop.epochs, check.objective);
   if (check.gap) line += fmt::format("  gap {:.1e}", *check.gap);
   if (!as_bar) return say(line);
   constexpr int kWidth = 16;
-  const double share = std::max(double(check.epoch) / double(std::max<std::int64_t>(stop.epochs, 1)),
-                                stop.seconds ? check.seconds / *stop.seconds : 0);
+  const double share =
+      std::max(double(check.epoch) / double(std::max<std::int64_t>(stop.epochs, 1)),
+               stop.seconds ? check.seconds / *stop.seconds : 0);
   const std::string filled(std::size_t(kWidth * std::min(share, 1.0)), '#');
   std::cerr << fmt::format("\r\033[K[{:<{}}] {}", filled, kWidth, line);
   bar_showing = true;
@@ -45,7 +47,8 @@ void say(const std::string& message) {
   clear_progress();
   // File names come from users too, and must not steer the terminal.
   std::string line = message;
-  std::replace_if(line.begin(), line.end(), [](unsigned char c) { return c < ' ' || c == 127; }, '?');
+  std::replace_if(
+      line.begin(), line.end(), [](unsigned char c) { return c < ' ' || c == 127; }, '?');
   std::cerr << "schuss: " + line + "\n";
 }
 

@@ -17,8 +17,11 @@ struct Arguments {
 
 void add_config_options(CLI::App& command, ConfigArguments& config) {
   command.add_option("CONFIG", config.file, "A JSON config; `schuss schema` lists its keys");
-  command.add_option("--data", config.data, "The training file, in place of data.train")->type_name("FILE");
-  command.add_option("--set", config.overrides, "Overrides one key; the value is JSON, or else a string")
+  command.add_option("--data", config.data, "The training file, in place of data.train")
+      ->type_name("FILE");
+  command
+      .add_option("--set", config.overrides,
+                  "Overrides one key; the value is JSON, or else a string")
       ->type_name("KEY=VALUE")
       ->allow_extra_args(false);
 }
@@ -38,9 +41,13 @@ void add_commands(CLI::App& app, Arguments& a, int& code) {
     return *app.add_subcommand(name, summary)->callback([&code, run] { code = run(); });
   };
 
-  CLI::App& train = add("train", "Trains one model", [&] { return train_command(a.config, a.destination, a.dry_run); });
+  CLI::App& train = add("train", "Trains one model",
+                        [&] { return train_command(a.config, a.destination, a.dry_run); });
   add_config_options(train, a.config);
-  train.add_option("--out", a.destination.out, "Receives the run; by default a fresh one in schuss-runs/")->type_name("DIR");
+  train
+      .add_option("--out", a.destination.out,
+                  "Receives the run; by default a fresh one in schuss-runs/")
+      ->type_name("DIR");
   train.add_flag("--overwrite", a.destination.overwrite, "Replaces the run in --out");
   train.add_flag("--dry-run", a.dry_run, "Shows the data, device and memory, and trains nothing");
 
@@ -51,18 +58,23 @@ void add_commands(CLI::App& app, Arguments& a, int& code) {
   predict.add_flag("--overwrite", a.destination.overwrite, "Replaces the file in --out");
   predict.add_flag("--scores", a.with_scores, "Adds the raw scores");
 
-  CLI::App& evaluate = add("evaluate", "Prints a model's metrics on a file", [&] { return evaluate_command(a.scoring); });
+  CLI::App& evaluate = add("evaluate", "Prints a model's metrics on a file",
+                           [&] { return evaluate_command(a.scoring); });
   add_scoring_options(evaluate, a.scoring);
-  evaluate.add_option("--labels", a.scoring.labels, "A .npy of labels, if FILE has none")->type_name("FILE");
+  evaluate.add_option("--labels", a.scoring.labels, "A .npy of labels, if FILE has none")
+      ->type_name("FILE");
 
   add_model_option(add("inspect", "Prints a model's settings and coefficients",
-                       [&] { return inspect_command(a.scoring.model); }), a.scoring);
+                       [&] { return inspect_command(a.scoring.model); }),
+                   a.scoring);
 
-  CLI::App& bench = add("bench", "Measures the throughput of training steps", [&] { return bench_command(a.config, a.as_json); });
+  CLI::App& bench = add("bench", "Measures the throughput of training steps",
+                        [&] { return bench_command(a.config, a.as_json); });
   add_config_options(bench, a.config);
   bench.add_flag("--json", a.as_json, "Prints one JSON object");
 
-  add("doctor", "Lists devices and libraries, and checks each GPU kernel against the CPU", doctor_command);
+  add("doctor", "Lists devices and libraries, and checks each GPU kernel against the CPU",
+      doctor_command);
   add("schema", "Prints the JSON Schema of a config", [] {
     std::cout << config_schema() << '\n';
     return kDone;

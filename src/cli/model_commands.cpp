@@ -25,9 +25,11 @@ void check_output_file(const fs::path& out, bool overwrite, const ScoringArgumen
   }
   if (!is_taken(out)) return;
   if (!fs::is_regular_file(fs::symlink_status(out, ignored))) {
-    refuse("--out {} is not an ordinary file; leave --out off to write to standard output", out.string());
+    refuse("--out {} is not an ordinary file; leave --out off to write to standard output",
+           out.string());
   }
-  if (fs::equivalent(out, arguments.file, ignored) || fs::equivalent(out, arguments.model, ignored)) {
+  if (fs::equivalent(out, arguments.file, ignored) ||
+      fs::equivalent(out, arguments.model, ignored)) {
     refuse("--out {} is one of the inputs; choose another name", out.string());
   }
   if (!overwrite) refuse("{} exists; choose another --out, or pass --overwrite", out.string());

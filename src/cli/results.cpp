@@ -45,8 +45,9 @@ Json describe(const Result& result, double load_seconds) {
 std::string history_csv(const std::vector<Check>& history) {
   std::string text = "epoch,passes,seconds,step,objective,gap\n";
   for (const Check& check : history) {
-    text += fmt::format("{},{:.6g},{:.6g},{},{},{}\n", check.epoch, check.passes, check.seconds,
-                        check.step, check.objective, check.gap ? fmt::format("{}", *check.gap) : "");
+    text +=
+        fmt::format("{},{:.6g},{:.6g},{},{},{}\n", check.epoch, check.passes, check.seconds,
+                    check.step, check.objective, check.gap ? fmt::format("{}", *check.gap) : "");
   }
   return text;
 }

@@ -39,7 +39,8 @@ void check_replaceable(const fs::path& directory, bool overwrite) {
     refuse("--out {} is not a directory", directory.string());
   }
   if (const auto file = existing_run_file(directory); file && !overwrite) {
-    refuse("{} exists; choose another --out, or pass --overwrite to replace that run", file->string());
+    refuse("{} exists; choose another --out, or pass --overwrite to replace that run",
+           file->string());
   }
   for (const char* name : kRunFiles) {
     if (fs::is_directory(directory / name, ignored)) {
@@ -85,15 +86,17 @@ void RunDirectory::save(const Config& config, const Result& result, Json& summar
     directory = fresh_directory(path_);
   } else if (existing_run_file(path_) && !may_replace) {
     directory = fresh_directory(path_);
-    say(fmt::format("{} holds another run, so this one is in {}", path_.string(), directory.string()));
+    say(fmt::format("{} holds another run, so this one is in {}", path_.string(),
+                    directory.string()));
   }
   make(directory);  // a failed run beside this one may have removed it
   summary["out"] = directory.string();
   Json with_choices = summary;
   with_choices["choices"] = describe(result.choices);
 
-  std::array<StagedFile, 4> files{StagedFile(directory / kRunFiles[0]), StagedFile(directory / kRunFiles[1]),
-                                  StagedFile(directory / kRunFiles[2]), StagedFile(directory / kRunFiles[3])};
+  std::array<StagedFile, 4> files{
+      StagedFile(directory / kRunFiles[0]), StagedFile(directory / kRunFiles[1]),
+      StagedFile(directory / kRunFiles[2]), StagedFile(directory / kRunFiles[3])};
   write_model(files[0].out(), *result.model);
   files[1].out() << to_json(config) << '\n';
   files[2].out() << history_csv(result.history);

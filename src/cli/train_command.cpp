@@ -30,8 +30,8 @@ HeldOut read_held_out(const Config& config, const Dataset& training) {
   options.format = config.data.format;
   options.index_base = config.data.index_base;
   options.threads = config.threads.value_or(0);
-  for (const auto& [role, source] : {std::pair("validation", &config.data.validation),
-                                     std::pair("test", &config.data.test)}) {
+  for (const auto& [role, source] :
+       {std::pair("validation", &config.data.validation), std::pair("test", &config.data.test)}) {
     if (!*source) continue;
     sets.emplace_back(role, read_for(untrained, **source, options));
     evaluate(untrained, sets.back().second, say, options.threads);
@@ -58,7 +58,8 @@ Json dry_run_report(const Config& config, const Dataset& data) {
 // Says what the status leaves open.
 void explain(const Result& result, const Config& config) {
   if (result.status == Status::diverged) {
-    say(fmt::format("diverged by epoch {} at step {}, so no model was saved; lower "
+    say(
+        fmt::format("diverged by epoch {} at step {}, so no model was saved; lower "
                     "solver.schedule.step, or set it to \"auto\"",
                     result.last.epoch, result.last.step));
   } else if (result.status != Status::converged && result.status != Status::interrupted &&

@@ -19,7 +19,7 @@ using Json = nlohmann::ordered_json;
 template <class T>
 struct Codec {
   Json schema;
-  std::vector<std::string> expected;                   // each form that would work, in words
+  std::vector<std::string> expected;                  // each form that would work, in words
   std::function<std::optional<T>(const Json&)> read;  // nothing if the value is of no such form
   std::function<Json(const T&)> write = [](const T& value) { return Json(value); };
 };

@@ -51,11 +51,13 @@ void anchor(Json& source, const std::filesystem::path& directory) {
 
 void apply_override(Json& root, const std::string& text) {
   const std::size_t equals = text.find('=');
-  if (equals == std::string::npos || std::count(text.data(), text.data() + equals, '.') > kDeepest) {
+  if (equals == std::string::npos ||
+      std::count(text.data(), text.data() + equals, '.') > kDeepest) {
     refuse("--set {}: expected KEY=VALUE, such as solver.batch_size=64", shown(text));
   }
   const std::string value = text.substr(equals + 1);
-  config::at_key(root, text.substr(0, equals)) = Json::accept(value) ? parse_json(value) : Json(value);
+  config::at_key(root, text.substr(0, equals)) =
+      Json::accept(value) ? parse_json(value) : Json(value);
 }
 
 Config from_json(const Json& json) {
@@ -67,12 +69,14 @@ Config from_json(const Json& json) {
 void refuse_contradictions(const Config& config) {
   const auto& schedule = config.solver.schedule;
   if (schedule.step && !config.solver.algorithm) {
-    refuse("solver.schedule.step is a number, but solver.algorithm is \"auto\"; set "
-           "solver.algorithm to \"sgd\" or \"saga\", or leave the step on \"auto\"");
+    refuse(
+        "solver.schedule.step is a number, but solver.algorithm is \"auto\"; set "
+        "solver.algorithm to \"sgd\" or \"saga\", or leave the step on \"auto\"");
   }
   if (schedule.offset && schedule.type == Decay::constant) {
-    refuse("solver.schedule.offset does nothing to a constant step; remove it, or set "
-           "solver.schedule.type to \"inverse\" or \"inverse_sqrt\"");
+    refuse(
+        "solver.schedule.offset does nothing to a constant step; remove it, or set "
+        "solver.schedule.type to \"inverse\" or \"inverse_sqrt\"");
   }
   if (config.device.kind == Device::Kind::cpu && (config.cuda.plan || config.cuda.memory)) {
     refuse("cuda.{} is set, but device is \"cpu\"; remove one of them",
@@ -118,7 +122,8 @@ Config parse_config(std::string_view json, const std::vector<std::string>& overr
 
 Config read_config(const std::filesystem::path& file, const std::vector<std::string>& overrides) {
   const std::string text = read_file(file);
-  const Json json = blaming(file.string(), [&] { return checked_document(text, file.parent_path()); });
+  const Json json =
+      blaming(file.string(), [&] { return checked_document(text, file.parent_path()); });
   return blaming(file.string() + (overrides.empty() ? "" : " with --set"),
                  [&] { return with_overrides(json, overrides); });
 }
@@ -131,7 +136,8 @@ std::string to_json(const Config& config) {
 
 std::string config_schema() {
   Config defaults;
-  Json schema{{"$schema", "https://json-schema.org/draft/2020-12/schema"}, {"title", "schuss config"}};
+  Json schema{{"$schema", "https://json-schema.org/draft/2020-12/schema"},
+              {"title", "schuss config"}};
   schema.update(config::table_schema(config::settings(defaults)));
   schema["properties"]["$schema"] = {{"type", "string"}};
   return schema.dump(2);

@@ -114,7 +114,7 @@ Codec<int64_t> byte_count() {
   const Codec<int64_t> plain = whole<int64_t>(1);
   const auto read = [=](const Json& json) -> std::optional<int64_t> {
     if (!json.is_string()) return plain.read(json);
-    const std::map<std::string, double> units{{"kB", 1e3},    {"MB", 1e6},     {"GB", 1e9},
+    const std::map<std::string, double> units{{"kB", 1e3},     {"MB", 1e6},     {"GB", 1e9},
                                               {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}};
     const auto text = json.get<std::string>();
     double count = 0;
@@ -123,7 +123,9 @@ Codec<int64_t> byte_count() {
     return unit == units.end() ? std::nullopt : plain.read(std::ceil(count * unit->second));
   };
   const Json sized{{"type", "string"}, {"pattern", "^[0-9.]+ ?([kMG]B|[KMG]iB)$"}};
-  return {{{"anyOf", {plain.schema, sized}}}, {"a number of bytes", R"(a size such as "256MiB")"}, read};
+  return {{{"anyOf", {plain.schema, sized}}},
+          {"a number of bytes", R"(a size such as "256MiB")"},
+          read};
 }
 
 }  // namespace
@@ -137,18 +139,22 @@ Table settings(Config& c) {
               "Held-out rows, scored after training."),
       setting("data.format", c.data.format, or_auto(choice<Format>()),
               "auto looks at the file's first bytes, not at its name."),
-      setting("data.index_base", c.data.index_base, or_auto(whole(0, 1)),
-              "The LIBSVM index of the first feature. auto is 0 if the training file uses index 0."),
+      setting(
+          "data.index_base", c.data.index_base, or_auto(whole(0, 1)),
+          "The LIBSVM index of the first feature. auto is 0 if the training file uses index 0."),
       setting("data.features", c.data.features, or_auto(whole<int64_t>(0, kMaxFeatures)),
               "The model's width, if it is to be wider than the training file."),
-      setting("data.layout", c.data.layout, or_auto(choice<Layout>()),
-              "auto keeps an array's layout, and stores text densely if at least half is non-zero."),
+      setting(
+          "data.layout", c.data.layout, or_auto(choice<Layout>()),
+          "auto keeps an array's layout, and stores text densely if at least half is non-zero."),
       setting("model.loss", c.model.loss, or_auto(choice<Loss>()),
               "auto is logistic for two labels, and squared for fractional ones."),
       setting("model.l2", c.model.l2, or_auto(positive(Zero::allowed)),
               "The penalty is l2/2 times the squared weights. auto is 1/rows."),
-      setting("model.intercept", c.model.intercept, boolean(), "Fits a bias, which is never penalised."),
-      setting("solver.algorithm", c.solver.algorithm, or_auto(choice<Algorithm>()), "auto is saga."),
+      setting("model.intercept", c.model.intercept, boolean(),
+              "Fits a bias, which is never penalised."),
+      setting("solver.algorithm", c.solver.algorithm, or_auto(choice<Algorithm>()),
+              "auto is saga."),
       setting("solver.batch_size", c.solver.batch_size, or_auto(whole<int64_t>(1)),
               "Rows per step. auto follows the data's smoothness."),
       setting("solver.schedule.type", c.solver.schedule.type, choice<Decay>(),
@@ -174,7 +180,8 @@ Table settings(Config& c) {
               "The most GPU memory for the rows. More data than that is streamed from the host."),
       setting("device", c.device, device(), "auto takes the first usable GPU, or else the CPU."),
       setting("precision", c.precision, choice<Precision>(), "Of the stored data and the steps."),
-      setting("threads", c.threads, or_auto(whole(1, 1024)), "CPU threads. auto is the cores available."),
+      setting("threads", c.threads, or_auto(whole(1, 1024)),
+              "CPU threads. auto is the cores available."),
       setting("seed", c.seed, whole<std::uint64_t>(0), "Fixes the order of the rows."),
   };
 }

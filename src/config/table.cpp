@@ -36,7 +36,8 @@ std::string nearest_key(const Table& table, std::string_view key) {
   return best.second;
 }
 
-[[noreturn]] void refuse_value(const std::string& key, const Json& value, const std::string& expected) {
+[[noreturn]] void refuse_value(const std::string& key, const Json& value,
+                               const std::string& expected) {
   std::string text = value.dump(-1, ' ', true, Json::error_handler_t::replace);
   if (text.size() > 80) text = text.substr(0, 77) + "...";
   refuse("{} is {}; expected {}", key, text, expected);
@@ -53,9 +54,10 @@ void read_section(const Table& table, const Json& object, const std::string& sec
   for (const auto& item : object.items()) {
     const std::string key = section + item.key();
     if (item.key().find('.') != std::string::npos) {
-      refuse("the key {} has a dot, which only --set takes; nest objects instead, as in "
-             R"({{"solver": {{"batch_size": 64}}}})",
-             shown(item.key()));
+      refuse(
+          "the key {} has a dot, which only --set takes; nest objects instead, as in "
+          R"({{"solver": {{"batch_size": 64}}}})",
+          shown(item.key()));
     }
     const auto found = std::find_if(table.begin(), table.end(), [&](const Setting& setting) {
       return setting.key == key || setting.key.starts_with(key + ".");
@@ -81,7 +83,8 @@ void read_table(const Table& table, const Json& object, const std::string& prefi
 Json write_table(const Table& table) {
   Json object = Json::object();
   for (const Setting& setting : table) {
-    if (Json value = setting.write(); !value.is_null()) at_key(object, setting.key) = std::move(value);
+    if (Json value = setting.write(); !value.is_null())
+      at_key(object, setting.key) = std::move(value);
   }
   return object;
 }

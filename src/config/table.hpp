@@ -27,7 +27,8 @@ Setting setting(std::string key, T& field, const Codec<T>& codec, const char* de
     if (value) field = std::move(*value);
     return value.has_value();
   };
-  return {std::move(key), schema, codec.expected, read, [&field, codec] { return codec.write(field); }};
+  return {std::move(key), schema, codec.expected, read,
+          [&field, codec] { return codec.write(field); }};
 }
 
 // Sets the fields that `object` names. Messages put `prefix` before each key.

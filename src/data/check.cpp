@@ -15,7 +15,8 @@ using std::int64_t;
 template <class Real>
 bool all_finite(const Real* values, int64_t count) {
   int bad = 0;
-  for (int64_t k = 0; k < count; ++k) bad |= !(std::abs(values[k]) <= std::numeric_limits<Real>::max());
+  for (int64_t k = 0; k < count; ++k)
+    bad |= !(std::abs(values[k]) <= std::numeric_limits<Real>::max());
   return bad == 0;
 }
 
@@ -31,7 +32,8 @@ template <class Real>
 std::string fault_in(const DenseRows<Real>& x, int64_t row) {
   const Real* values = x.row(row);
   if (all_finite(values, x.features)) return {};
-  const Real* bad = std::find_if(values, values + x.features, [](Real v) { return !std::isfinite(v); });
+  const Real* bad =
+      std::find_if(values, values + x.features, [](Real v) { return !std::isfinite(v); });
   return value_fault(bad - values, *bad);
 }
 
@@ -39,7 +41,8 @@ template <class Real>
 std::string fault_in(const CsrRows<Real>& x, int64_t row) {
   for (int64_t e = x.offsets[row]; e < x.offsets[row + 1]; ++e) {
     if (x.columns[e] >= x.features) {
-      return fmt::format("column {} lies outside the matrix's {} columns", x.columns[e], x.features);
+      return fmt::format("column {} lies outside the matrix's {} columns", x.columns[e],
+                         x.features);
     }
     if (e > x.offsets[row] && x.columns[e] <= x.columns[e - 1]) {
       return fmt::format("column {} follows {}; expected rising columns", x.columns[e],

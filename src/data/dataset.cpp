@@ -91,9 +91,10 @@ class Shards {
 
   Matrix join_text(int base) {
     if (base == 1 && !text_.index_zero_at.empty()) {
-      refuse("{}: found index 0, but indices start at 1 here, as data.index_base or the training "
-             "file set; number the features alike in all files",
-             text_.index_zero_at);
+      refuse(
+          "{}: found index 0, but indices start at 1 here, as data.index_base or the training "
+          "file set; number the features alike in all files",
+          text_.index_zero_at);
     }
     const int64_t needed = std::max<int64_t>(text_.largest_index + 1 - base, 0);
     if (needed > options_.features.value_or(kMaxFeatures)) {
@@ -112,7 +113,8 @@ class Shards {
       shape.precision = std::max(shape.precision, piece.matrix.shape().precision);
     }
     if (options_.features.value_or(shape.features) < shape.features) {
-      refuse("{} has {} features, but data.features is {}", name, shape.features, *options_.features);
+      refuse("{} has {} features, but data.features is {}", name, shape.features,
+             *options_.features);
     }
     return join(std::move(arrays_), options_.features.value_or(shape.features),
                 options_.layout.value_or(shape.layout), shape.precision, threads_);
@@ -162,7 +164,8 @@ Dataset view_dataset(const Rows& rows, std::span<const double> labels) {
   for (const double label : labels) {
     list->add_number(label, [&] { return fmt::format("row {} (from 0)", list->size()); });
   }
-  data.labels = labels_for(data.matrix.shape().rows, std::move(list), data.name, "none were passed").finish();
+  data.labels =
+      labels_for(data.matrix.shape().rows, std::move(list), data.name, "none were passed").finish();
   return data;
 }
 

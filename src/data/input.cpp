@@ -56,7 +56,8 @@ Input::Input(const std::filesystem::path& path) : name_(path.string()), stream_(
   archive_read_support_format_zip_streamable(handle);
   archive_read_support_format_empty(handle);
   archive_read_support_format_raw(handle);
-  if (archive_read_open(handle, stream_.get(), nullptr, Stream::read, nullptr) != ARCHIVE_OK) refuse_damaged();
+  if (archive_read_open(handle, stream_.get(), nullptr, Stream::read, nullptr) != ARCHIVE_OK)
+    refuse_damaged();
   next_member();
 }
 

@@ -50,7 +50,8 @@ class LineParser {
     if (offsets_.size() == 1) return {};
     const CsrRows<Real> rows{offsets_.data(), columns_.data(), values_.data(),
                              std::ssize(offsets_) - 1, result_.largest_index + 1};
-    if (largest_line_ > 0) result_.largest_index_at = fmt::format("{}, line {}", file_, largest_line_);
+    if (largest_line_ > 0)
+      result_.largest_index_at = fmt::format("{}, line {}", file_, largest_line_);
     const Matrix view{rows, nullptr};
     result_.pieces.push_back(join({{view}}, rows.features, {}, view.shape().precision, 1));
     return std::move(result_);
@@ -170,7 +171,8 @@ int64_t parse_block(std::string_view text, const std::string& file, int64_t firs
     starts[part] = whole_lines(text.substr(0, text.size() * part / parts));
   }
   const auto part_text = [&](int k) { return text.substr(starts[k], starts[k + 1] - starts[k]); };
-  for (int part = 0; part < parts; ++part) lines[part + 1] = lines[part] + count_lines(part_text(part));
+  for (int part = 0; part < parts; ++part)
+    lines[part + 1] = lines[part] + count_lines(part_text(part));
 
   std::vector<TextRows> parsed(parts);
   std::vector<std::exception_ptr> errors(parts);

@@ -40,7 +40,8 @@ std::optional<std::uint32_t> sort_row(std::uint32_t* columns, Real* values, std:
   if (std::adjacent_find(columns, end, std::greater_equal<>()) == end) return std::nullopt;
   std::vector<std::pair<std::uint32_t, Real>> entries(count);
   for (std::int64_t k = 0; k < count; ++k) entries[k] = {columns[k], values[k]};
-  std::stable_sort(entries.begin(), entries.end(), [](auto a, auto b) { return a.first < b.first; });
+  std::stable_sort(entries.begin(), entries.end(),
+                   [](auto a, auto b) { return a.first < b.first; });
   for (std::int64_t k = 0; k < count; ++k) std::tie(columns[k], values[k]) = entries[k];
   const std::uint32_t* repeated = std::adjacent_find(columns, end);
   return repeated != end ? std::optional(*repeated) : std::nullopt;

@@ -28,7 +28,8 @@ struct Half {
   explicit operator double() const {
     const int exponent = bits >> 10 & 31;
     const int fraction = bits & 1023;
-    double size = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
+    double size =
+        exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
     if (exponent == 31) size = fraction == 0 ? HUGE_VAL : std::nan("");
     return bits >> 15 != 0 ? -size : size;
   }
@@ -72,9 +73,10 @@ void NpyArray::parse_header(const std::string& header) {
   big_endian_ = type[1] == '>';
   kind_ = type[0] == '[' ? 'V' : type[2];
   if (kind_ == 'O') {
-    refuse("{} holds Python objects; save numbers, str labels (y.astype(str)), or a sparse "
-           "matrix's data, indices, indptr and shape",
-           name_);
+    refuse(
+        "{} holds Python objects; save numbers, str labels (y.astype(str)), or a sparse "
+        "matrix's data, indices, indptr and shape",
+        name_);
   }
   type.remove_prefix(3);
   const int64_t count = take_number(type);
@@ -82,14 +84,16 @@ void NpyArray::parse_header(const std::string& header) {
                       count <= 8 && std::has_single_bit(std::uint64_t(count)) &&
                       !(kind_ == 'f' && count == 1);
   if (count < 0 || count > 1 << 16 || !(number || (is_text() && count > 0))) {
-    refuse("{} has a type that schuss cannot read; expected bool, integers or floats of up to 64 bits",
-           name_);
+    refuse(
+        "{} has a type that schuss cannot read; expected bool, integers or floats of up to 64 bits",
+        name_);
   }
   item_bytes_ = kind_ == 'U' ? 4 * count : count;
 
   while (sizes.remove_prefix(sizes.find_first_not_of("(, L")), sizes[0] != ')') {
     shape_.push_back(take_number(sizes));
-    if (shape_.back() < 0 || __builtin_mul_overflow(size_, shape_.back(), &size_) || size_ >> 44 != 0) {
+    if (shape_.back() < 0 || __builtin_mul_overflow(size_, shape_.back(), &size_) ||
+        size_ >> 44 != 0) {
       refuse("{} is damaged: its header gives an impossible shape", name_);
     }
   }
@@ -140,7 +144,8 @@ void NpyArray::convert(Buffer<T>& to) {
       if constexpr (std::is_floating_point_v<T>) {
         value = T(double(block[k]));
       } else if constexpr (std::is_integral_v<Stored>) {
-        if (!std::in_range<T>(block[k])) refuse("{} holds {}, which is out of range", name_, block[k]);
+        if (!std::in_range<T>(block[k]))
+          refuse("{} holds {}, which is out of range", name_, block[k]);
         value = T(block[k]);  // NOLINT(bugprone-signed-char-misuse): int8 is a number here
       } else {
         refuse("{} holds fractions; expected integers", name_);

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "schuss/kinds.hpp"
 #include "src/base/buffer.hpp"
 #include "src/data/input.hpp"
-#include "schuss/kinds.hpp"
 
 namespace schuss {
 

@@ -14,8 +14,8 @@ using std::uint32_t;
 
 Matrix dense_from(NpyArray array, std::optional<Precision> precision) {
   if (array.shape().size() != 2) {
-    refuse("{} has shape {}; expected (rows, features), as from X.reshape(len(X), -1)", array.name(),
-           array.shape_text());
+    refuse("{} has shape {}; expected (rows, features), as from X.reshape(len(X), -1)",
+           array.name(), array.shape_text());
   }
   check_size(array.shape()[0], array.shape()[1], array.name());
   return with_real(precision.value_or(array.precision()), [&]<class Real>(Real) {
@@ -28,7 +28,9 @@ LabelList labels_from(NpyArray array) {
     refuse("{} has shape {}; expected one label per row", array.name(), array.shape_text());
   }
   LabelList labels;
-  const auto place = [&] { return fmt::format("{}, row {} (from 0)", array.name(), labels.size()); };
+  const auto place = [&] {
+    return fmt::format("{}, row {} (from 0)", array.name(), labels.size());
+  };
   if (array.is_text()) {
     for (const std::string& text : array.texts()) labels.add_text(text, place);
   } else {
@@ -71,8 +73,8 @@ struct SparseMembers {
     const int64_t rows = (*shape)[0];
     check_size(rows, (*shape)[1], name);
     if (indptr->size() != rows + 1) {
-      refuse("{}: indptr has {} items; a CSR matrix of {} rows needs {}", name, indptr->size(), rows,
-             rows + 1);
+      refuse("{}: indptr has {} items; a CSR matrix of {} rows needs {}", name, indptr->size(),
+             rows, rows + 1);
     }
     check_offsets({indptr->begin(), indptr->end()}, name);
     if ((*indptr)[rows] != values.size() || indices->size() != values.size()) {
@@ -124,13 +126,15 @@ Arrays read_npz(Input& input, std::optional<Precision> precision) {
     }
   }
   if (dense.has_value() == sparse.complete()) {
-    refuse("{} holds {}; expected either X, or a CSR matrix's data, indices, indptr and shape, "
-           "with the labels in y",
-           input.name(), found.empty() ? "nothing" : listed(found, "and"));
+    refuse(
+        "{} holds {}; expected either X, or a CSR matrix's data, indices, indptr and shape, "
+        "with the labels in y",
+        input.name(), found.empty() ? "nothing" : listed(found, "and"));
   }
   if (dense) return {*dense, std::move(labels)};
-  return {std::visit([&](auto& values) { return sparse.matrix(values, input.name()); }, *sparse.data),
-          std::move(labels)};
+  return {
+      std::visit([&](auto& values) { return sparse.matrix(values, input.name()); }, *sparse.data),
+      std::move(labels)};
 }
 
 }  // namespace schuss

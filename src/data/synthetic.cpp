@@ -27,9 +27,9 @@ Dataset generate_as(const Synthetic& recipe, const Shape& shape, int threads) {
       offsets[row + 1] = (row + 1) * length;
     }
   });
-  data.matrix = sparse ? csr_matrix(std::move(offsets), std::move(columns), std::move(values),
-                                    shape.features)
-                       : dense_matrix(std::move(values), shape.rows, shape.features);
+  data.matrix =
+      sparse ? csr_matrix(std::move(offsets), std::move(columns), std::move(values), shape.features)
+             : dense_matrix(std::move(values), shape.rows, shape.features);
   return data;
 }
 

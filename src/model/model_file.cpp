@@ -50,7 +50,9 @@ Model parse_model(std::string_view bytes, const std::string& name) {
   const Json header = Json::parse(bytes.substr(0, length));
   const Json& metadata = header.at("__metadata__");
   // safetensors allows only strings there, so other values are JSON inside one.
-  const auto field = [&](const char* key) { return Json::parse(metadata.at(key).get<std::string>()); };
+  const auto field = [&](const char* key) {
+    return Json::parse(metadata.at(key).get<std::string>());
+  };
   const int version = field("schuss_format").get<int>();
   if (version > kFormatVersion) {
     refuse("{} has model format {}, and this schuss reads up to {}; upgrade schuss", name, version,
@@ -64,7 +66,8 @@ Model parse_model(std::string_view bytes, const std::string& name) {
   model.l2 = field("l2").get<double>();
   model.intercept = field("intercept").get<bool>();
   model.classes = field("labels").get<std::vector<std::string>>();
-  require(model.classes.size() == (classifies(model.loss) ? 2 : 0), "its labels do not suit its loss");
+  require(model.classes.size() == (classifies(model.loss) ? 2 : 0),
+          "its labels do not suit its loss");
   if (!field("index_base").is_null()) model.index_base = field("index_base").get<int>();
   require(model.index_base.value_or(0) == 0 || model.index_base == 1, "its index base is wrong");
   model.weights = read_tensor(header.at("weight"), 2, bytes.substr(length));
@@ -111,8 +114,9 @@ Model load_model(const std::filesystem::path& path) {
   const auto file = std::filesystem::is_directory(path, ignored) ? path / kModelFileName : path;
   const std::string bytes = read_file(file);
   const auto refuse_file = [&](std::string_view fault) {
-    return InputError(fmt::format("{} is not a schuss model: {}; expected a run's directory, or its {}",
-                                  file.string(), fault, kModelFileName));
+    return InputError(
+        fmt::format("{} is not a schuss model: {}; expected a run's directory, or its {}",
+                    file.string(), fault, kModelFileName));
   };
   try {
     return parse_model(bytes, file.string());

@@ -38,7 +38,9 @@ void write_predictions(std::ostream& out, const Model& model, const std::vector<
   }
   text += with_scores ? ",score\n" : "\n";
 
-  const auto add_number = [&](double value) { fmt::format_to(std::back_inserter(text), "{}", value); };
+  const auto add_number = [&](double value) {
+    fmt::format_to(std::back_inserter(text), "{}", value);
+  };
   const auto add_column = [&](double value) { text += ',', add_number(value); };
   for (const double z : scores) {
     if (cells.empty()) {

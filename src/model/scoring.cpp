@@ -62,7 +62,8 @@ Metrics class_metrics(Loss loss, const std::vector<double>& scores,
   const auto rows = double(scores.size());
   return {{"accuracy", (rows - wrong) / rows},
           {"error", wrong / rows},
-          {loss == Loss::logistic ? "log_loss" : "hinge_loss", mean_loss(loss, scores, targets, threads)}};
+          {loss == Loss::logistic ? "log_loss" : "hinge_loss",
+           mean_loss(loss, scores, targets, threads)}};
 }
 
 Metrics regression_metrics(const std::vector<double>& scores, const std::vector<double>& targets,
@@ -106,10 +107,13 @@ std::vector<double> score(const Model& model, const Dataset& data, const Notify&
         cpu::score_rows(x, {{}, x.rows}, weights.data(), scores.data(), thread_count(threads));
       },
       data.matrix.rows);
-  const auto bad = std::find_if(scores.begin(), scores.end(), [](double z) { return !std::isfinite(z); });
+  const auto bad =
+      std::find_if(scores.begin(), scores.end(), [](double z) { return !std::isfinite(z); });
   if (bad != scores.end()) {
-    refuse("{}: the score of row {} (from 0) overflows; expected features of the size seen in training",
-           data.name, bad - scores.begin());
+    refuse(
+        "{}: the score of row {} (from 0) overflows; expected features of the size seen in "
+        "training",
+        data.name, bad - scores.begin());
   }
   return scores;
 }

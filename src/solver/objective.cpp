@@ -33,9 +33,10 @@ Loss automatic_loss(const Dataset& data, const std::vector<double>& distinct) {
   if (distinct.size() <= 2 || !data.labels.names.empty()) return Loss::logistic;
   const auto& values = data.labels.values;
   if (std::all_of(values.begin(), values.end(), [](double y) { return y == std::floor(y); })) {
-    refuse("{} has more than two labels, all whole numbers (such as {}), so they could be classes "
-           "or amounts; set model.loss to \"squared\" to fit amounts",
-           data.name, examples(data, distinct));
+    refuse(
+        "{} has more than two labels, all whole numbers (such as {}), so they could be classes "
+        "or amounts; set model.loss to \"squared\" to fit amounts",
+        data.name, examples(data, distinct));
   }
   return Loss::squared;
 }
@@ -46,22 +47,24 @@ void check_classes(const Dataset& data, Loss loss, const std::vector<double>& di
            examples(data, distinct));
   }
   if (distinct.size() > 2) {
-    refuse("{} has more than two labels (such as {}), but the {} loss needs exactly two{}", data.name,
-           examples(data, distinct), name_of(loss),
+    refuse("{} has more than two labels (such as {}), but the {} loss needs exactly two{}",
+           data.name, examples(data, distinct), name_of(loss),
            data.labels.names.empty() ? "; for amounts, set model.loss to \"squared\"" : "");
   }
 }
 
 void check_amounts(const Dataset& data, Precision precision) {
   if (!data.labels.names.empty()) {
-    refuse("{} has text labels, such as {}, but the squared loss needs numbers; set model.loss to "
-           "\"logistic\" or \"hinge\"",
-           data.name, shown(data.labels.names[0]));
+    refuse(
+        "{} has text labels, such as {}, but the squared loss needs numbers; set model.loss to "
+        "\"logistic\" or \"hinge\"",
+        data.name, shown(data.labels.names[0]));
   }
   // Beyond these, the steps' sums or the objective's squares overflow.
   const double most = precision == Precision::float32 ? 1e30 : 1e140;
   const auto& values = data.labels.values;
-  const auto big = std::find_if(values.begin(), values.end(), [=](double y) { return std::abs(y) > most; });
+  const auto big =
+      std::find_if(values.begin(), values.end(), [=](double y) { return std::abs(y) > most; });
   if (big != values.end()) {
     refuse("{}: row {} (from 0) has the label {}; expected at most {} in {}, so rescale the labels",
            data.name, big - values.begin(), *big, most, name_of(precision));
@@ -101,8 +104,9 @@ Objective from_recipe(const Config& config, const Synthetic& recipe) {
   Model& model = objective.model;
   model.loss = config.model.loss.value_or(has_classes ? Loss::logistic : Loss::squared);
   if (classifies(model.loss) && !has_classes) {
-    refuse("model.loss is \"{}\", but synthetic.task is \"regression\"; set it to \"classification\"",
-           name_of(model.loss));
+    refuse(
+        "model.loss is \"{}\", but synthetic.task is \"regression\"; set it to \"classification\"",
+        name_of(model.loss));
   }
   if (classifies(model.loss)) model.classes = {"-1", "1"};
   return objective;
@@ -112,7 +116,8 @@ Objective from_recipe(const Config& config, const Synthetic& recipe) {
 
 Objective define_objective(const Config& config, const Dataset& data) {
   validate(config);
-  Objective objective = data.synthetic ? from_recipe(config, *data.synthetic) : from_labels(config, data);
+  Objective objective =
+      data.synthetic ? from_recipe(config, *data.synthetic) : from_labels(config, data);
   const Shape& shape = objective.problem.shape;
   Model& model = objective.model;
   model.l2 = config.model.l2.value_or(1 / double(shape.rows));
@@ -129,10 +134,12 @@ Dataset read_training_data(const Config& config) {
     refuse("data.{} does not apply to synthetic data; set its features and nonzeros instead",
            data.layout ? "layout" : "features");
   }
-  Dataset result = read_dataset(*data.train, {data.format, data.index_base, data.features, data.layout,
-                                              config.precision, config.threads.value_or(0)});
+  Dataset result =
+      read_dataset(*data.train, {data.format, data.index_base, data.features, data.layout,
+                                 config.precision, config.threads.value_or(0)});
   if (!result.index_base && !data.test && !data.validation) {
-    if (data.index_base) refuse("data.index_base applies only to LIBSVM text, and {} is none", result.name);
+    if (data.index_base)
+      refuse("data.index_base applies only to LIBSVM text, and {} is none", result.name);
     if (data.format && result.synthetic) refuse("data.format applies only to files; remove it");
   }
   return result;

@@ -59,8 +59,10 @@ double Passes::objective(const Vector& weights) {
 double Passes::lower_bound() {
   if (l2_ == 0 && features_ > 0) return 0;
   RowMap dual{Kind::dual, loss_};
-  if (intercept_ && slopes_.total() > 0) dual.positive_factor = -slopes_.negative / slopes_.positive;
-  if (intercept_ && slopes_.total() < 0) dual.negative_factor = -slopes_.positive / slopes_.negative;
+  if (intercept_ && slopes_.total() > 0)
+    dual.positive_factor = -slopes_.negative / slopes_.positive;
+  if (intercept_ && slopes_.total() < 0)
+    dual.negative_factor = -slopes_.positive / slopes_.negative;
   const RowSums sums = backend_.sum(dual, all_);
   const double pull = features_ > 0 ? squared_norm(combine(dual, all_), features_) / (2 * l2_) : 0;
   // Leaves room for rounding: in the sums, and in Σa, which is 0 only to about this precision.
@@ -80,9 +82,8 @@ double Passes::row_smoothness() {
 // Power iteration on the sample's Gram matrix. A sample errs on the large side, and so on the
 // safe one, by about row_smoothness / sample_rows.
 double Passes::smoothness(int64_t sample_rows, uint64_t seed) {
-  const Sample sample = sample_rows >= rows_
-                            ? all_
-                            : Sample{{Sampling::shuffle, rows_, 1, seed, -1}, sample_rows};
+  const Sample sample =
+      sample_rows >= rows_ ? all_ : Sample{{Sampling::shuffle, rows_, 1, seed, -1}, sample_rows};
   // Random, but leaning towards all ones, near which the answer lies for uncentred data.
   Vector v(features_ + 1);
   for (int64_t j = 0; j <= features_; ++j) v[j] = 1 + bell(random_bits(seed, j));

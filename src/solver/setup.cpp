@@ -56,19 +56,25 @@ Method choose_method(const Config& config, const Objective& objective, Passes& p
   const Model& model = objective.model;
   const int64_t rows = objective.problem.shape.rows;
   Smoothness smoothness{};
-  if (!solver.batch_size || !solver.schedule.step) smoothness = measure_smoothness(passes, config, name);
+  if (!solver.batch_size || !solver.schedule.step)
+    smoothness = measure_smoothness(passes, config, name);
 
-  int64_t batch = solver.batch_size ? *solver.batch_size : automatic_batch(rows, model.l2, smoothness);
+  int64_t batch =
+      solver.batch_size ? *solver.batch_size : automatic_batch(rows, model.l2, smoothness);
   if (batch > rows && notify) {
-    notify(fmt::format("solver.batch_size is {}, but there are {} rows; each step takes them all", batch, rows));
+    notify(fmt::format("solver.batch_size is {}, but there are {} rows; each step takes them all",
+                       batch, rows));
   }
   batch = smaller(batch, rows);
 
   Schedule schedule{solver.schedule.type, 1, solver.schedule.offset.value_or(1)};
   // An automatic step is the first one taken, whatever the offset.
-  schedule.step = solver.schedule.step ? *solver.schedule.step
-                                       : automatic_step(rows, batch, smoothness) / schedule.at<double>(0);
-  return {model.loss, solver.algorithm.value_or(Algorithm::saga), schedule, model.l2, model.intercept, batch};
+  schedule.step = solver.schedule.step
+                      ? *solver.schedule.step
+                      : automatic_step(rows, batch, smoothness) / schedule.at<double>(0);
+  return {model.loss,      solver.algorithm.value_or(Algorithm::saga),
+          schedule,        model.l2,
+          model.intercept, batch};
 }
 
 }  // namespace

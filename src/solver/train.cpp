@@ -65,10 +65,12 @@ class Trainer {
   void run_until(int64_t last_epoch) {
     while (epoch_ < last_epoch && !cut_) {
       // The mean's rounding errors are largest early, while it is large itself.
-      const bool rebuild = epoch_ >= 4 && (std::has_single_bit(uint64_t(epoch_)) || epoch_ % 16 == 0);
+      const bool rebuild =
+          epoch_ >= 4 && (std::has_single_bit(uint64_t(epoch_)) || epoch_ % 16 == 0);
       if (rebuild && setup_.method.has_table()) setup_.passes.rebuild_mean();
       const Steps steps = setup_.epoch(epoch_);
-      const int64_t reached = setup_.backend->run(steps, [&] { return (cut_ = cut_short()).has_value(); });
+      const int64_t reached =
+          setup_.backend->run(steps, [&] { return (cut_ = cut_short()).has_value(); });
       setup_.passes.count_rows(reached);
       if (reached == steps.end) ++epoch_;
     }
@@ -98,8 +100,9 @@ class Trainer {
   // look like none.
   bool fell() const {
     const double margin = 1 + 1e-3 * smaller(stop_.tolerance, 1e-6);
-    return std::all_of(history_.end() - smaller<int64_t>(std::ssize(history_), 3), history_.end(),
-                       [&](const Check& check) { return now_.objective * margin < check.objective; });
+    return std::all_of(
+        history_.end() - smaller<int64_t>(std::ssize(history_), 3), history_.end(),
+        [&](const Check& check) { return now_.objective * margin < check.objective; });
   }
 
   std::optional<Status> verdict(std::optional<Status> ending) {
@@ -146,8 +149,9 @@ class Trainer {
   }
 
   Check describe(const Point& point) const {
-    return {epoch_,          setup_.passes.count(), clock_.seconds(), setup_.method.schedule.step,
-            point.objective, gap(point)};
+    return {epoch_,           setup_.passes.count(),
+            clock_.seconds(), setup_.method.schedule.step,
+            point.objective,  gap(point)};
   }
 
   void record() {

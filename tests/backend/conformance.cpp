@@ -40,7 +40,8 @@ class Pair {
         step_reference(sampler, begin, end);
         weights = backend_->weights();
         const double error = reference::relative_error(weights, reference_.w);
-        EXPECT_LE(error, tolerance(c)) << "after step " << time_ << " on " << backend_->plan(c.batch);
+        EXPECT_LE(error, tolerance(c))
+            << "after step " << time_ << " on " << backend_->plan(c.batch);
         if (!(error <= tolerance(c))) return weights;
       }
     }
@@ -54,8 +55,11 @@ class Pair {
   void step_reference(const Sampler& sampler, int64_t begin, int64_t end) {
     for (int64_t first = begin; first < end; first += case_.batch, ++time_) {
       std::vector<uint32_t> batch;
-      for (int64_t k = first; k < std::min(first + case_.batch, end); ++k) batch.push_back(sampler.row(k));
-      const double power = case_.decay == Decay::constant ? 0 : case_.decay == Decay::inverse ? 1 : 0.5;
+      for (int64_t k = first; k < std::min(first + case_.batch, end); ++k)
+        batch.push_back(sampler.row(k));
+      const double power = case_.decay == Decay::constant  ? 0
+                           : case_.decay == Decay::inverse ? 1
+                                                           : 0.5;
       const double size = kStep / std::pow(double(time_) + kOffset, power);
       reference_.step(batch, size * double(batch.size()) / double(case_.batch));
     }
@@ -113,8 +117,9 @@ Case Case::varied(uint64_t variant) const {
 
 std::ostream& operator<<(std::ostream& out, const Case& c) {
   return out << c.rows << " x " << c.features << ", batch " << c.batch << ", " << name_of(c.layout)
-             << ", " << name_of(c.precision) << ", " << name_of(c.loss) << ", " << name_of(c.algorithm)
-             << ", " << name_of(c.decay) << ", " << name_of(c.sampling) << ", seed " << c.seed;
+             << ", " << name_of(c.precision) << ", " << name_of(c.loss) << ", "
+             << name_of(c.algorithm) << ", " << name_of(c.decay) << ", " << name_of(c.sampling)
+             << ", seed " << c.seed;
 }
 
 void expect_epochs_match(const Case& c, const MakeBackend& make) {
@@ -140,7 +145,8 @@ void expect_passes_match(const Case& c, const MakeBackend& make) {
   EXPECT_EQ(backend.sum({RowMap::Kind::score}, all).largest, 0);
 
   const Vector w = pair.run(c.rows);
-  const Vector stored = combination(table, all, [&](uint32_t i) { return pair.expected().table[i]; });
+  const Vector stored =
+      combination(table, all, [&](uint32_t i) { return pair.expected().table[i]; });
   EXPECT_LE(reference::relative_error(backend.combine({RowMap::Kind::table}, all), stored),
             10 * tolerance(c));
   expect_loss_pass(backend, c, table, w, {{Sampling::shuffle, c.rows, 1, 5, 0}, c.rows / 2});
@@ -156,7 +162,8 @@ void expect_passes_match(const Case& c, const MakeBackend& make) {
   backend.restart(start);
   EXPECT_EQ(backend.weights(), start);
   backend.set_mean(mean);
-  backend.run({{c.loss, Algorithm::saga, {Decay::constant, kStep}, c.l2, true, c.rows}, {}, 0, c.rows}, {});
+  backend.run(
+      {{c.loss, Algorithm::saga, {Decay::constant, kStep}, c.l2, true, c.rows}, {}, 0, c.rows}, {});
   reference::Solver expected{table, c.loss, false, c.l2, true, start};
   std::vector<uint32_t> batch(c.rows);
   std::iota(batch.begin(), batch.end(), 0);

@@ -89,7 +89,8 @@ TEST_P(CudaLayouts, GeneratesTheSameDataAsTheHost) {
   const Problem copied{host.matrix.shape(), {}, host.matrix, host.labels.values, {}};
   const auto train = [](const Problem& problem, std::optional<int64_t> memory) {
     const auto backend = with_plan({}, memory)(problem);
-    backend->run({{Loss::squared, Algorithm::saga, {Decay::constant, 0.01}, 0, true, 10}, {}, 0, 50}, {});
+    backend->run(
+        {{Loss::squared, Algorithm::saga, {Decay::constant, 0.01}, 0, true, 10}, {}, 0, 50}, {});
     return backend->weights();
   };
   const Problem generated{copied.shape, recipe, {}, {}, {}};
@@ -119,7 +120,8 @@ TEST(CudaDense, LongRowsFollowTheReference) {
   for (const uint32_t blocks : {1, 3}) {
     for (const std::optional<Plan> plan : {std::optional<Plan>(), std::optional(Plan::split)}) {
       for (const int64_t batch : {1, 6}) {
-        const DenseShape shape{.vectors = 0, .rows = gpu::kLongRowsTile, .team = 64, .slices = blocks};
+        const DenseShape shape{
+            .vectors = 0, .rows = gpu::kLongRowsTile, .team = 64, .slices = blocks};
         expect_steps_match(next_case({13, 1001, batch}, variant), with({{plan, {}}, shape, {}}));
       }
     }
@@ -152,7 +154,8 @@ TEST(CudaSparse, ASumThatOverflowsReadsAsDivergence) {
   vary_device(0);
   const reference::Table table = random_table(40, 9, 0.6, Loss::squared, 0);
   const auto backend = with_plan({})(as_problem(table, Layout::csr, Precision::float64));
-  backend->run({{Loss::squared, Algorithm::sgd, {Decay::constant, 100}, 0, true, 4}, {}, 0, 40}, {});
+  backend->run({{Loss::squared, Algorithm::sgd, {Decay::constant, 100}, 0, true, 4}, {}, 0, 40},
+               {});
   EXPECT_TRUE(std::isnan(backend->weights().back()));
   backend->restart(Vector(10));
   EXPECT_EQ(backend->weights(), Vector(10));
@@ -162,14 +165,24 @@ TEST(CudaSparse, ASumThatOverflowsReadsAsDivergence) {
 TEST(CudaHardware, LargeRunsMatchTheCpuAndRepeat) {
   if (on_emulator()) GTEST_SKIP() << "needs a real GPU";
   const Synthetic sparse{.rows = 200000, .features = 300000, .nonzeros = 20, .skew = 4};
-  for (const auto& [recipe, batch] : std::vector<std::pair<Synthetic, int64_t>>{
-           {{200000, 28}, 32}, {{200000, 28}, 4096}, {{100000, 784}, 1}, {{100000, 784}, 256},
-           {{100000, 784}, 8192}, {{20000, 2000}, 32}, {{4000, 50000}, 16}, {{4000, 50000}, 1000},
-           {{64, 1500001}, 6}, {sparse, 16}, {sparse, 512}, {sparse, 20000}}) {
+  for (const auto& [recipe, batch] :
+       std::vector<std::pair<Synthetic, int64_t>>{{{200000, 28}, 32},
+                                                  {{200000, 28}, 4096},
+                                                  {{100000, 784}, 1},
+                                                  {{100000, 784}, 256},
+                                                  {{100000, 784}, 8192},
+                                                  {{20000, 2000}, 32},
+                                                  {{4000, 50000}, 16},
+                                                  {{4000, 50000}, 1000},
+                                                  {{64, 1500001}, 6},
+                                                  {sparse, 16},
+                                                  {sparse, 512},
+                                                  {sparse, 20000}}) {
     const Problem problem{shape_of(recipe, Precision::float64), recipe, {}, {}, {}};
     const auto train = [&, rows = recipe.rows, batch = batch](Backend& backend) {
       const double step = 0.5 * double(rows) / double(problem.shape.entries);
-      const Method method{Loss::logistic, Algorithm::saga, {Decay::constant, step}, 0.01, true, batch};
+      const Method method{Loss::logistic, Algorithm::saga, {Decay::constant, step}, 0.01, true,
+                          batch};
       for (const Sampling sampling : {Sampling::shuffle, Sampling::uniform}) {
         backend.run({method, Sampler(sampling, rows, batch, 1, 0), 0, rows}, {});
       }
@@ -198,7 +211,8 @@ TEST(CudaHardware, ReachesRowsBeyondFourBillionValues) {
   Vector expected(recipe.features + 1);
   for (int64_t row = recipe.rows - 100; row < recipe.rows; ++row) {
     const double target = generator.target(row);
-    for (int64_t j = 0; j < recipe.features; ++j) expected[j] += target * generator.value(row, j) / 100;
+    for (int64_t j = 0; j < recipe.features; ++j)
+      expected[j] += target * generator.value(row, j) / 100;
   }
   EXPECT_LE(reference::relative_error(backend->weights(), expected), 1e-6);
 }

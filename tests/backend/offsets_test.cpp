@@ -13,7 +13,8 @@ constexpr int64_t kFar = int64_t{1} << 32;
 template <class T>
 std::shared_ptr<T> untouched(int64_t count) {
   const std::size_t bytes = count * sizeof(T);
-  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (memory == MAP_FAILED) throw std::bad_alloc();
   return {static_cast<T*>(memory), [bytes](T* start) { munmap(start, bytes); }};
 }

@@ -40,7 +40,9 @@ class Schuss:
     def train(self, data, settings=None, *more, code=0):
         """`data` is a path, or LIBSVM text. Adds the weights and bias to the result."""
         path = data if isinstance(data, Path) else self.write("train.svm", data)
-        result = self.json("train", "--data", path, *sets(self.settings), *sets(settings), *more, code=code)
+        result = self.json(
+            "train", "--data", path, *sets(self.settings), *sets(settings), *more, code=code
+        )
         if "out" in result:
             result["out"] = self.dir / result["out"]
             tensors = load_file(result["out"] / "model.safetensors")

@@ -46,14 +46,20 @@ def test_a_classifier_is_what_its_file_says(schuss):
     loss = np.logaddexp(0, -(2 * Y - 1) * scores).mean()
     assert result["objective"] == approx(loss + 0.1 * np.dot(result["w"], result["w"]), rel=1e-14)
 
-    rows = list(csv.DictReader(io.StringIO(schuss("predict", result["out"], "train.svm", "--scores").stdout)))
+    rows = list(
+        csv.DictReader(
+            io.StringIO(schuss("predict", result["out"], "train.svm", "--scores").stdout)
+        )
+    )
     assert list(rows[0]) == ["prediction", "p_0", "p_1", "score"]
     expected = np.c_[scores > 0, 1 / (1 + np.exp(scores)), 1 / (1 + np.exp(-scores)), scores]
     assert np.array([list(row.values()) for row in rows], float) == approx(expected, rel=1e-14)
 
     accuracy = ((scores > 0) == Y).mean()
     metrics = {"accuracy": accuracy, "error": 1 - accuracy, "log_loss": loss, "rows": 5}
-    assert schuss.json("evaluate", result["out"] / "model.safetensors", "train.svm") == approx(metrics)
+    assert schuss.json("evaluate", result["out"] / "model.safetensors", "train.svm") == approx(
+        metrics
+    )
 
     shown = schuss.json("inspect", result["out"])
     assert shown["coefficients"] == dict(zip("12", result["w"], strict=True))
@@ -67,7 +73,9 @@ def test_a_regression_is_scored_as_one(schuss):
     assert result["w"] == approx(np.linalg.solve(X.T @ X + np.eye(2), X.T @ Y), abs=2e-3)
     assert result["b"] == 0
     scores = X @ result["w"]
-    assert np.loadtxt(io.StringIO(schuss("predict", result["out"], "train.svm").stdout), skiprows=1) == approx(scores)
+    assert np.loadtxt(
+        io.StringIO(schuss("predict", result["out"], "train.svm").stdout), skiprows=1
+    ) == approx(scores)
     error = np.mean((scores - Y) ** 2)
     metrics = {"rmse": error**0.5, "r2": 1 - error / Y.var(), "rows": 5}
     assert schuss.json("evaluate", result["out"], "train.svm") == approx(metrics)
@@ -112,7 +120,9 @@ def test_only_a_finished_run_with_overwrite_replaces_a_run(schuss):
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (400, 400))
 
-    full = schuss("train", "--data", "train.svm", "--out", out, "--overwrite", code=1, preexec_fn=fill_disk)
+    full = schuss(
+        "train", "--data", "train.svm", "--out", out, "--overwrite", code=1, preexec_fn=fill_disk
+    )
     assert "cannot write" in full.stderr
     assert contents(out) == before
 
@@ -128,7 +138,9 @@ def test_an_interrupted_run_is_saved_beside_the_one_it_was_to_replace(schuss):
     before = contents(out)
     endless = ["--set", 'stop={"tolerance": 0, "epochs": 1e9}', "--out", out, "--overwrite"]
     command = [schuss.program, "train", *endless]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
         next(line for line in process.stderr if "epoch" in line)
         process.send_signal(signal.SIGINT)
         result = json.loads(process.communicate()[0])
@@ -148,12 +160,16 @@ def test_predict_replaces_a_file_only_when_told(schuss):
     kept = schuss.write("kept.csv", "mine")
     schuss.refuses("predict", model, "train.svm", "--out", kept, saying="--overwrite")
     schuss.refuses("predict", model, "absent", "--out", kept, "--overwrite", saying="absent")
-    schuss.refuses("predict", model, "train.svm", "--out", "train.svm", "--overwrite", saying="inputs")
+    schuss.refuses(
+        "predict", model, "train.svm", "--out", "train.svm", "--overwrite", saying="inputs"
+    )
     assert kept.read_text() == "mine"
     schuss("predict", model, "train.svm", "--out", kept, "--overwrite")
     assert kept.read_text() == schuss("predict", model, "train.svm").stdout
     with open("/dev/full", "w") as full:
-        assert "standard output" in schuss("predict", model, "train.svm", stdout=full, code=1).stderr
+        assert (
+            "standard output" in schuss("predict", model, "train.svm", stdout=full, code=1).stderr
+        )
 
 
 def test_a_dry_run_writes_nothing(schuss):
@@ -163,11 +179,19 @@ def test_a_dry_run_writes_nothing(schuss):
 
 
 def test_bench_reports_consistent_figures(schuss):
-    arguments = ["bench", "--data", schuss.write("data", DATA), "--set=solver.batch_size=2", "--set=device=cpu"]
+    arguments = [
+        "bench",
+        "--data",
+        schuss.write("data", DATA),
+        "--set=solver.batch_size=2",
+        "--set=device=cpu",
+    ]
     result = schuss.json(*arguments, "--json")
     assert result["rows_per_second"] * result["us_per_step"] / 1e6 == approx(5 / 3)
     assert result["gb_per_second"] == approx(result["rows_per_second"] * 8 / 1e9)
-    assert result["bandwidth_share"] == approx(result["gb_per_second"] / result["bandwidth_gb_per_second"])
+    assert result["bandwidth_share"] == approx(
+        result["gb_per_second"] / result["bandwidth_gb_per_second"]
+    )
     assert "µs/step" in schuss(*arguments).stdout
 
 
@@ -190,7 +214,9 @@ def test_the_gpu_kit_packs_and_rehearses_in_a_bare_environment(tmp_path):
     kit, archive = ROOT / "bench/gpu-kit", ["--archive", tmp_path / "kit.tar.gz"]
     subprocess.run([kit, "pack", "--build", BUILD, *archive], check=True)
     bare = {"PATH": "/usr/bin:/bin"}
-    subprocess.run([kit, "run", tmp_path / "out", "--rehearse", *archive], env=bare, cwd="/", check=True)
+    subprocess.run(
+        [kit, "run", tmp_path / "out", "--rehearse", *archive], env=bare, cwd="/", check=True
+    )
     results = json.loads((tmp_path / "out/results.json").read_text())
     assert results["failures"] == []
     assert len(results["benchmark"]) >= 9

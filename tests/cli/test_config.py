@@ -53,7 +53,9 @@ def test_the_schema_agrees_with_the_parser(schuss):
     assert [text for text in FAULTS if validator.is_valid(json.loads(text))] == []
     for path in EXAMPLES:
         validator.validate(json.loads(re.sub(r"//.*", "", path.read_text())))
-    validator.validate(json.loads((schuss.dir / schuss.json("train")["out"] / "config.json").read_text()))
+    validator.validate(
+        json.loads((schuss.dir / schuss.json("train")["out"] / "config.json").read_text())
+    )
 
 
 def test_the_manual_lists_every_key(schuss):
@@ -69,9 +71,13 @@ def test_paths_follow_where_they_were_written_and_the_saved_config_repeats_the_r
     (schuss.dir / "sub").mkdir()
     schuss.write("sub/train.svm", DATA)
     schuss.write("test.svm", DATA)
-    text = '\ufeff// a comment\r\n{"data": {"train": "train.svm"}, /* too */ "stop": {"epochs": 1e1}}'
+    text = (
+        '\ufeff// a comment\r\n{"data": {"train": "train.svm"}, /* too */ "stop": {"epochs": 1e1}}'
+    )
     schuss.write("sub/run.json", text)
-    first = schuss.json("train", "--set", "data.test=test.svm", "sub/run.json", "--set=seed=5", "--out", "a")
+    first = schuss.json(
+        "train", "--set", "data.test=test.svm", "sub/run.json", "--set=seed=5", "--out", "a"
+    )
     elsewhere = Schuss(schuss.dir / "sub")
     again = elsewhere.json("train", "../a/config.json", "--out", "../b")
     assert again["test"] == first["test"]
@@ -91,6 +97,10 @@ def test_bad_arguments_exit_with_2(schuss):
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
 def test_each_example_trains(schuss, real_data, path):
-    data = ["--data", real_data("a9a.xz"), "--set", f"data.test={real_data('a9a.t.xz')}"] if "a9a" in path.name else []
+    data = (
+        ["--data", real_data("a9a.xz"), "--set", f"data.test={real_data('a9a.t.xz')}"]
+        if "a9a" in path.name
+        else []
+    )
     result = schuss.json("train", path, *data)
     assert result["test"].get("accuracy", result["test"].get("r2")) > 0.7

@@ -47,7 +47,9 @@ FORMS = {
     "zstd": subprocess.check_output(["zstd", "-c"], input=TEXT.encode()),
     "zero-based": "1 0:1 2:2\n0 1:3\n0\n1 0:4 1:1\n0 2:5",
     "windows": "\ufeff" + TEXT.replace("\n", "\r\n"),
-    "text labels": "".join(("nö", "yes")[int(line[0])] + line[1:] + "\n" for line in TEXT.splitlines()),
+    "text labels": "".join(
+        ("nö", "yes")[int(line[0])] + line[1:] + "\n" for line in TEXT.splitlines()
+    ),
     "npz": npz(X=X, y=Y, notes=np.array(["ignored"])),
     "compressed npz": npz(np.savez_compressed, y=Y.astype(bool), X=X),
     "column-major": npz(X=np.asfortranarray(X), y=Y[:, None]),
@@ -58,13 +60,19 @@ FORMS = {
     "csr unsorted with repeats": csr(
         data=[1.5, 1, 0.5, 3, 1, 4, 5], indices=[2, 0, 2, 1, 1, 0, 2], indptr=[0, 3, 4, 4, 6, 7]
     ),
-    **{kind: npz(X=X.astype(kind), y=Y.astype(kind)) for kind in "u1 i1 <i2 >u4 i8 f2 >f4 f8".split()},
+    **{
+        kind: npz(X=X.astype(kind), y=Y.astype(kind))
+        for kind in ["u1", "i1", "<i2", ">u4", "i8", "f2", ">f4", "f8"]
+    },
 }
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_gives_the_same_model(schuss, form):
-    assert schuss.train(schuss.write("data", FORMS[form]), BRIEF)["w"] == schuss.train(TEXT, BRIEF)["w"]
+    assert (
+        schuss.train(schuss.write("data", FORMS[form]), BRIEF)["w"]
+        == schuss.train(TEXT, BRIEF)["w"]
+    )
 
 
 def test_pairs_and_shards_give_the_same_model(schuss):
@@ -75,12 +83,20 @@ def test_pairs_and_shards_give_the_same_model(schuss):
         schuss.write(name, content)
     sparse.save_npz(schuss.dir / "m.npz", sparse.csr_array(X))
     expected = schuss.train(TEXT, BRIEF)
-    for source in ({"X": "X.npy", "y": "y.npy"}, {"X": "m.npz", "y": "y.npy"}, ["a", "b"], ["a.npz", "b.npz"]):
+    for source in (
+        {"X": "X.npy", "y": "y.npy"},
+        {"X": "m.npz", "y": "y.npy"},
+        ["a", "b"],
+        ["a.npz", "b.npz"],
+    ):
         result = schuss.json("train", *sets({"data.train": source, "device": "cpu", **BRIEF}))
         assert result["objective"] == expected["objective"]
     metrics = schuss.json("evaluate", expected["out"], "train.svm")
     assert schuss.json("evaluate", expected["out"], "X.npy", "--labels", "y.npy") == metrics
-    assert schuss("predict", expected["out"], "X.npy").stdout == schuss("predict", expected["out"], "train.svm").stdout
+    assert (
+        schuss("predict", expected["out"], "X.npy").stdout
+        == schuss("predict", expected["out"], "train.svm").stdout
+    )
 
 
 def test_the_model_remembers_the_index_base(schuss):
@@ -90,14 +106,19 @@ def test_the_model_remembers_the_index_base(schuss):
         return schuss("predict", result["out"], schuss.write("row", text), "--scores").stdout
 
     assert scores(zero_based, "2:1") == scores(one_based, "3:1")
-    schuss.refuses("predict", one_based["out"], schuss.write("row", "0:1"), saying="line 1, column 1: found index 0")
+    schuss.refuses(
+        "predict",
+        one_based["out"],
+        schuss.write("row", "0:1"),
+        saying="line 1, column 1: found index 0",
+    )
 
 
 LONG = "".join(f"{k % 2} {k}:1\n" for k in range(1, 5000)).encode()
 WITH_NAN = np.where(X == 3, np.nan, X)
 
 FAULTS = {
-    "nan": ("1 1:1\n0 1:1 2:nan\n", "line 2, column 7: found \"2:nan\"; expected a finite"),
+    "nan": ("1 1:1\n0 1:1 2:nan\n", 'line 2, column 7: found "2:nan"; expected a finite'),
     "infinity": ("1 1:-inf\n", "line 1, column 3"),
     "beyond float32": ("1 1:1e39\n", "float64"),
     "beyond float64": ("1 1:1e999\n", "expected a finite"),
@@ -158,7 +179,9 @@ def test_settings_that_the_file_contradicts_are_refused(schuss):
     schuss.refuses("train", "--data", "absent", saying="cannot read absent")
     schuss.refuses("train", "--data", "text", "--set", "data.features=2", saying="line 1: index 3")
     schuss.refuses("train", "--data", "text", "--set", "data.format=npz", saying="not a NumPy")
-    schuss.refuses("train", "--data", "arrays", "--set", "data.index_base=0", saying="only to LIBSVM")
+    schuss.refuses(
+        "train", "--data", "arrays", "--set", "data.index_base=0", saying="only to LIBSVM"
+    )
     schuss.refuses("train", "--set", 'data.train=["text", "arrays"]', saying="mix")
     for content, words in (("7 1:1\n", 'the label "7"'), (npz(X=X[:, :2], y=Y), "the model has 3")):
         schuss.write("test", content)
@@ -176,6 +199,8 @@ def test_peak_memory_stays_near_the_size_of_the_data(schuss, form):
             pairs = "".join(f" {j + 1}:1" for j in range(features))
             out.writelines([f"0{pairs}\n1{pairs}\n".encode()] * (rows // 2))
     command = [schuss.program, "train", "--data", path, "--set=device=cpu", "--set=stop.epochs=1"]
-    timed = subprocess.run(["/usr/bin/time", "-f", "%M", *command], cwd=schuss.dir, capture_output=True, check=True)
+    timed = subprocess.run(
+        ["/usr/bin/time", "-f", "%M", *command], cwd=schuss.dir, capture_output=True, check=True
+    )
     path.unlink()
     assert int(timed.stderr.split()[-1]) * 1024 <= 1.3 * 4 * rows * features + 100e6

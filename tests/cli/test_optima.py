@@ -32,13 +32,17 @@ def test_the_loss_is_a_mean(anywhere, copies):
     assert result["b"] == approx(0, abs=1e-4)
 
 
-@pytest.mark.parametrize("labels", [("0", "1"), ("-1", "1"), ("1", "2"), ("9", "10"), ("no", "yes")])
+@pytest.mark.parametrize(
+    "labels", [("0", "1"), ("-1", "1"), ("1", "2"), ("9", "10"), ("no", "yes")]
+)
 def test_any_two_labels_are_the_classes(anywhere, labels):
     text = f"{labels[1]} 1:1\n{labels[0]} 1:-1\n"
     result = anywhere.train(text, {"model.loss": "hinge", "model.l2": 0.5})
     assert result["w"] == approx([1], abs=1e-2)
     assert result["objective"] == approx(0.25, abs=5e-3)
-    assert [row["prediction"] for row in predictions(anywhere, result, text)[0]] == list(labels[::-1])
+    assert [row["prediction"] for row in predictions(anywhere, result, text)[0]] == list(
+        labels[::-1]
+    )
 
 
 def test_large_features_get_a_safe_step_and_a_bad_step_gets_no_model(anywhere):
@@ -54,14 +58,18 @@ def test_large_features_get_a_safe_step_and_a_bad_step_gets_no_model(anywhere):
 
 
 def test_the_intercept_is_not_penalised(anywhere):
-    result = anywhere.train("99 1:-1\n100\n101 1:1\n", {"model.loss": "squared", "model.l2": 1 / 3, **TIGHT})
+    result = anywhere.train(
+        "99 1:-1\n100\n101 1:1\n", {"model.loss": "squared", "model.l2": 1 / 3, **TIGHT}
+    )
     assert result["w"] == approx([2 / 3], abs=1e-4)
     assert result["b"] == approx(100, abs=1e-4)
 
 
 def test_a_short_last_batch_weighs_no_more(anywhere):
     solver = {"algorithm": "saga", "batch_size": 32}
-    result = anywhere.train("0\n" * 32 + "33\n", {"model.loss": "squared", "solver": solver, **TIGHT})
+    result = anywhere.train(
+        "0\n" * 32 + "33\n", {"model.loss": "squared", "solver": solver, **TIGHT}
+    )
     assert result["b"] == approx(1, abs=1e-4)
 
 
@@ -74,7 +82,9 @@ def test_a_constant_column_gets_no_weight(anywhere):
 def test_rows_of_other_widths_and_huge_margins_are_scored(anywhere):
     result = anywhere.train("1 1:1 2:1\n0 1:-1 2:1\n")
     w, b = result["w"][0], result["b"]
-    rows, notices = predictions(anywhere, result, f"1:1\n1:1 5:7\n1:{(-1000 - b) / w}\n", "--scores")
+    rows, notices = predictions(
+        anywhere, result, f"1:1\n1:1 5:7\n1:{(-1000 - b) / w}\n", "--scores"
+    )
     assert [float(row["score"]) for row in rows] == approx([w + b, w + b, -1000])
     assert (rows[2]["p_0"], rows[2]["p_1"]) == ("1", "0")
     assert "ignored" in notices
@@ -91,7 +101,9 @@ def test_a_seed_gives_the_same_bits(anywhere):
     assert model(1) != model(2)
 
 
-@pytest.mark.parametrize(("kind", "second"), [("constant", 0.5), ("inverse", 0.25), ("inverse_sqrt", 0.5**1.5)])
+@pytest.mark.parametrize(
+    ("kind", "second"), [("constant", 0.5), ("inverse", 0.25), ("inverse_sqrt", 0.5**1.5)]
+)
 def test_schedules_count_steps_across_epochs(anywhere, kind, second):
     solver = {"algorithm": "sgd", "schedule": {"type": kind, "step": 0.5}}
     settings = {"model.loss": "squared", "solver": solver, "stop": {"epochs": 2, "tolerance": 0}}
@@ -117,4 +129,6 @@ def test_a9a_with_defaults(schuss, real_data):
 
 
 def test_wordnet(schuss, real_data):
-    assert schuss.train(real_data("wordnet.svm"), saga(16))["objective"] == approx(0.2865444618, rel=1e-4)
+    assert schuss.train(real_data("wordnet.svm"), saga(16))["objective"] == approx(
+        0.2865444618, rel=1e-4
+    )

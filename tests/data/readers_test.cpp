@@ -23,14 +23,17 @@ Dataset read_bytes(const std::string& bytes, const ReadOptions& options = {}) {
 }
 
 std::vector<double> cells(const Matrix& matrix) {
-  const Matrix dense = join({{matrix}}, matrix.shape().features, Layout::dense, Precision::float64, 1);
+  const Matrix dense =
+      join({{matrix}}, matrix.shape().features, Layout::dense, Precision::float64, 1);
   const auto& x = std::get<DenseRows<double>>(dense.rows);
   return {x.values, x.values + x.entries()};
 }
 
 // With any of the freedoms that the format allows.
 std::string as_libsvm(const reference::Table& table, std::mt19937& random) {
-  const auto any = [&](std::initializer_list<const char*> texts) { return texts.begin()[random() % texts.size()]; };
+  const auto any = [&](std::initializer_list<const char*> texts) {
+    return texts.begin()[random() % texts.size()];
+  };
   std::string text = any({"", "\xEF\xBB\xBF", "# a comment\n"});
   for (std::size_t i = 0; i < table.y.size(); ++i) {
     std::vector<std::string> pairs;
@@ -50,7 +53,8 @@ TEST(Libsvm, ReadsBackWhatWasWritten) {
   for (int trial = 0; trial < 24; ++trial) {
     // The larger ones span several blocks and threads.
     const int64_t rows = trial % 6 == 0 ? 3000 : 1 + trial, features = 1 + 3 * trial;
-    const auto table = random_table(rows, features, trial % 4 == 0 ? 0.95 : 0.2, Loss::squared, trial);
+    const auto table =
+        random_table(rows, features, trial % 4 == 0 ? 0.95 : 0.2, Loss::squared, trial);
     ReadOptions options;
     options.features = features;
     options.threads = 1 + trial % 5;
@@ -71,14 +75,16 @@ TEST(Libsvm, NamesTheLineOfAFaultFarIntoTheFile) {
       read_bytes(text + "1 5:oops", options);
       ADD_FAILURE();
     } catch (const InputError& error) {
-      EXPECT_NE(std::string(error.what()).find("line 120000, column 3"), std::string::npos) << error.what();
+      EXPECT_NE(std::string(error.what()).find("line 120000, column 3"), std::string::npos)
+          << error.what();
     }
   }
 }
 
 std::string small_npy() {
   const std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (3, 2), }\n";
-  return fmt::format("\x93NUMPY\x01{}{}{}{}{}", '\0', char(header.size()), '\0', header, std::string(24, '?'));
+  return fmt::format("\x93NUMPY\x01{}{}{}{}{}", '\0', char(header.size()), '\0', header,
+                     std::string(24, '?'));
 }
 
 TEST(Readers, DamagedFilesAreReadOrRefusedButNeverCrash) {
@@ -90,7 +96,8 @@ TEST(Readers, DamagedFilesAreReadOrRefusedButNeverCrash) {
     for (int trial = 0; trial < 3000; ++trial) {
       std::string bytes = clean;
       for (int edit = 0; edit <= trial % 3; ++edit) {
-        bytes.replace(random() % bytes.size(), random() % 3, random() % 3, marks[random() % marks.size()]);
+        bytes.replace(random() % bytes.size(), random() % 3, random() % 3,
+                      marks[random() % marks.size()]);
       }
       try {
         const Dataset data = read_bytes(bytes);
@@ -110,8 +117,11 @@ TEST(Synthetic, RepeatsAndSkewMakesLowColumnsCommon) {
   check_rows(data.matrix.rows, "", 1);
   EXPECT_EQ(cells(data.matrix), cells(generate(recipe, Precision::float64, 1).matrix));
   const auto& x = std::get<CsrRows<float>>(data.matrix.rows);
-  EXPECT_GT(std::count_if(x.columns, x.columns + x.entries(), [](uint32_t j) { return j < 100; }), x.entries() / 2);
-  EXPECT_NEAR(std::transform_reduce(x.values, x.values + x.entries(), x.values, 0.0) / double(x.entries()), 1, 0.03);
+  EXPECT_GT(std::count_if(x.columns, x.columns + x.entries(), [](uint32_t j) { return j < 100; }),
+            x.entries() / 2);
+  EXPECT_NEAR(
+      std::transform_reduce(x.values, x.values + x.entries(), x.values, 0.0) / double(x.entries()),
+      1, 0.03);
   recipe.draw = 1;
   EXPECT_NE(cells(data.matrix), cells(generate(recipe, Precision::float32, 1).matrix));
 }

@@ -22,7 +22,8 @@ std::map<char*, Allocation, std::less<>> allocations;
 const auto page = std::size_t(sysconf(_SC_PAGESIZE));
 
 void protect_all(int protection) {
-  for (const auto& [start, allocation] : allocations) mprotect(start, allocation.mapped, protection);
+  for (const auto& [start, allocation] : allocations)
+    mprotect(start, allocation.mapped, protection);
 }
 
 }  // namespace

@@ -94,7 +94,8 @@ Limits select(int /*gpu*/) { return settings().card.limits; }
 std::int64_t free_memory() { return settings().card.memory - emulator::bytes_allocated(); }
 
 void* allocate(std::size_t bytes) {
-  if (planned_failure(settings().allocations_until_failure) || std::int64_t(bytes) > free_memory()) {
+  if (planned_failure(settings().allocations_until_failure) ||
+      std::int64_t(bytes) > free_memory()) {
     fail("the GPU failed while allocating {} bytes: out of memory", bytes);
   }
   return emulator::map_device_memory(bytes);
@@ -156,7 +157,8 @@ void launch(const void* kernel, const Launch& shape, const void* job, std::size_
   check_launch(shape, job_bytes);
   const auto* bytes = static_cast<const std::byte*>(job);
   emulator::enqueue(stream, [=, copy = std::vector(bytes, bytes + job_bytes)] {
-    emulator::run_grid(reinterpret_cast<emulator::Entry>(const_cast<void*>(kernel)), copy.data(), shape);
+    emulator::run_grid(reinterpret_cast<emulator::Entry>(const_cast<void*>(kernel)), copy.data(),
+                       shape);
   });
 }
 

@@ -141,15 +141,17 @@ Thread* make_thread() {
   void* stack = mmap(nullptr, kStackBytes, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (stack == MAP_FAILED) fault("the host has no memory for another thread");
-  thread->identity = {stack, kStackBytes, __tsan_create_fiber != nullptr ? __tsan_create_fiber(0) : nullptr};
+  thread->identity = {stack, kStackBytes,
+                      __tsan_create_fiber != nullptr ? __tsan_create_fiber(0) : nullptr};
   context::stack_context whole;
   whole.size = kStackBytes;
   whole.sp = static_cast<char*>(stack) + kStackBytes;
-  thread->self = context::fiber(std::allocator_arg, context::preallocated(whole.sp, whole.size, whole),
-                                KeepStack{}, [thread](context::fiber&& scheduler) -> context::fiber {
-                                  thread->scheduler = std::move(scheduler);
-                                  serve(*thread);
-                                });
+  thread->self =
+      context::fiber(std::allocator_arg, context::preallocated(whole.sp, whole.size, whole),
+                     KeepStack{}, [thread](context::fiber&& scheduler) -> context::fiber {
+                       thread->scheduler = std::move(scheduler);
+                       serve(*thread);
+                     });
   return thread;
 }
 
@@ -203,7 +205,8 @@ void meet(Barrier& barrier, unsigned members, int line, bool orders_memory) {
 void run_wave(unsigned first_block, unsigned blocks) {
   const gpu::Launch& shape = wave.shape;
   const unsigned threads = blocks * shape.threads;
-  std::vector<std::vector<std::byte>> shared(blocks, std::vector(shape.shared_bytes, std::byte{0xFF}));
+  std::vector<std::vector<std::byte>> shared(blocks,
+                                             std::vector(shape.shared_bytes, std::byte{0xFF}));
   wave.warps.assign(threads / kWarp, {});
   wave.blocks.assign(blocks, {});
   wave.ready.resize(threads);
@@ -225,13 +228,15 @@ void run_wave(unsigned first_block, unsigned blocks) {
     current = running->place;
     switch_to(running->self, running->identity, host);
   }
-  if (wave.finished < threads) fault("divergent barrier: some threads wait for others that never come");
+  if (wave.finished < threads)
+    fault("divergent barrier: some threads wait for others that never come");
   acquire(&wave.ended);
 }
 
 void push_copy(const Copy& copy) {
   Thread& thread = *running;
-  if (thread.next_copy - thread.oldest_copy == thread.copies.size()) fault("too many copies in flight");
+  if (thread.next_copy - thread.oldest_copy == thread.copies.size())
+    fault("too many copies in flight");
   thread.copies[thread.next_copy++ % thread.copies.size()] = copy;
 }
 
@@ -250,7 +255,8 @@ void run_grid(Entry entry, const void* job, const gpu::Launch& shape) {
 
 void barrier(Scope scope, int line) {
   const gpu::Launch& shape = wave.shape;
-  if (scope == Scope::warp) return meet(wave.warps[running->slot / kWarp].barrier, kWarp, line, true);
+  if (scope == Scope::warp)
+    return meet(wave.warps[running->slot / kWarp].barrier, kWarp, line, true);
   if (scope == Scope::block) {
     return meet(wave.blocks[running->slot / shape.threads], shape.threads, line, true);
   }

@@ -25,7 +25,8 @@ TEST(Loss, SlopeCurvatureAndConjugateAgreeWithTheValue) {
       EXPECT_LE((loss_slope(loss, z + h, y) - slope) / h, max_curvature(loss) + 1e-9);
       // Fenchel-Young: equality at the slope, and an inequality anywhere else.
       EXPECT_NEAR(value + loss_conjugate(loss, slope, y), slope * z, 1e-13);
-      EXPECT_GE(loss_value(loss, other, y) + loss_conjugate(loss, slope / 2, y), slope / 2 * other - 1e-13);
+      EXPECT_GE(loss_value(loss, other, y) + loss_conjugate(loss, slope / 2, y),
+                slope / 2 * other - 1e-13);
     }
   }
 }

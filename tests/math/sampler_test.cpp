@@ -26,7 +26,8 @@ TEST(Sampler, AnEpochVisitsEachRowOnceUnlessDrawnUniformly) {
     const Sampler sampler(Sampling(trial % 4), rows, batch, random(), trial);
     std::vector<uint32_t> all = listed(sampler, 0, rows);
     for (int64_t k = 0; k < rows; ++k) ASSERT_EQ(all[k], sampler.row(k));
-    ASSERT_EQ(listed(sampler, rows / 3, rows - rows / 3), std::vector(all.begin() + rows / 3, all.end()));
+    ASSERT_EQ(listed(sampler, rows / 3, rows - rows / 3),
+              std::vector(all.begin() + rows / 3, all.end()));
 
     const int64_t span = sampler.repeats() ? batch : rows;
     for (int64_t first = 0; first < rows; first += span) {
@@ -62,7 +63,8 @@ TEST(Sampler, NeighbouringRowsAreUniformAndIndependent) {
       ++pairs[sampler.row(0) * bins / rows * bins + sampler.row(1) * bins / rows];
     }
     // A row never follows itself, which shows only when bins hold few rows.
-    for (int64_t bin = bins - 1; rows < 5000 && bin >= 0; --bin) pairs.erase(pairs.begin() + bin * (bins + 1));
+    for (int64_t bin = bins - 1; rows < 5000 && bin >= 0; --bin)
+      pairs.erase(pairs.begin() + bin * (bins + 1));
     EXPECT_LT(surprise(pairs), 4) << rows << " rows";
   }
 }

@@ -50,7 +50,8 @@ TEST(Train, TheGapIsNeverBelowTheTrueErrorAndTheObjectiveIsTheModels) {
     for (const int64_t epochs : {1, 5, 300}) {
       config.stop.epochs = epochs;
       const Result result = train(config, data);
-      const double objective = reference::objective(table, loss, 0.03, with_bias(result.model.value()));
+      const double objective =
+          reference::objective(table, loss, 0.03, with_bias(result.model.value()));
       EXPECT_NEAR(result.last.objective, objective, 1e-13);
       EXPECT_GE(result.last.gap.value_or(HUGE_VAL), objective / best - 1 - 1e-14);
       EXPECT_EQ(result.status == Status::converged, result.last.gap.value_or(1) <= 1e-6);
@@ -93,7 +94,8 @@ TEST(Train, RefusesBadStructsAsItRefusesBadFiles) {
   const std::vector<int64_t> offsets{0, 2};
   const std::vector<float> values{1, 2};
   for (const std::vector<uint32_t>& columns : {std::vector<uint32_t>{1, 0}, {1, 1}, {0, 2}}) {
-    EXPECT_THROW(view_dataset(CsrRows<float>{offsets.data(), columns.data(), values.data(), 1, 2}), InputError);
+    EXPECT_THROW(view_dataset(CsrRows<float>{offsets.data(), columns.data(), values.data(), 1, 2}),
+                 InputError);
   }
   const DenseRows<float> rows{values.data(), 2, 1, 1};
   EXPECT_THROW(view_dataset(rows, std::vector<double>{1, 0, 1}), InputError);
@@ -103,7 +105,8 @@ TEST(Train, RefusesBadStructsAsItRefusesBadFiles) {
 TEST(Train, Float32SumsDoNotSaturate) {
   const int64_t rows = int64_t{1} << 25;
   const std::vector<float> ones(rows, 1);
-  const Dataset data = view_dataset(DenseRows<float>{ones.data(), rows, 1, 1}, std::vector<double>(rows, 1));
+  const Dataset data =
+      view_dataset(DenseRows<float>{ones.data(), rows, 1, 1}, std::vector<double>(rows, 1));
   // One full step of size 1/2 on the weight and on the intercept fits the targets exactly.
   const Config config = on("cpu", {"model.loss=squared", "model.l2=0", "threads=1", "stop.epochs=1",
                                    R"(solver={"algorithm": "sgd", "batch_size": 33554432,

@@ -10,7 +10,8 @@ bool on_emulator() { return true; }
 
 void vary_device(std::uint64_t variant) {
   using namespace emulator;
-  settings() = {variant % 4 == 3 ? kTuring : kTiny, Order(variant % 3), Drain(variant / 3 % 2), variant};
+  settings() = {variant % 4 == 3 ? kTuring : kTiny, Order(variant % 3), Drain(variant / 3 % 2),
+                variant};
 }
 
 }  // namespace schuss::test

@@ -34,7 +34,8 @@ inline reference::Table random_table(int64_t rows, int64_t features, double dens
 inline Matrix as_matrix(const reference::Table& table, Layout layout, Precision precision) {
   const int64_t rows = std::ssize(table.x), features = std::ssize(table.x[0]) - 1;
   Buffer<double> values(rows * features);
-  for (int64_t i = 0; i < rows; ++i) std::copy_n(table.x[i].begin(), features, &values[i * features]);
+  for (int64_t i = 0; i < rows; ++i)
+    std::copy_n(table.x[i].begin(), features, &values[i * features]);
   return join({{dense_matrix(std::move(values), rows, features)}}, features, layout, precision, 1);
 }
 

@@ -115,9 +115,10 @@ class CpuBackend final : public Backend {
     });
     stepper_.run({{steps.method, x_.rows}, targets, table, gather}, {ids, count}, time);
     // A table beyond the caches is not fought over.
-    parallel_for(moves_table ? count : 0, parts_for(x_.rows, threads_, 1 << 19), [&](Range range, int) {
-      for (int64_t k = range.begin; k < range.end; ++k) table_[ids[k]] = table[k];
-    });
+    parallel_for(moves_table ? count : 0, parts_for(x_.rows, threads_, 1 << 19),
+                 [&](Range range, int) {
+                   for (int64_t k = range.begin; k < range.end; ++k) table_[ids[k]] = table[k];
+                 });
   }
 
   // Rows between looks at `should_stop`: some tens of milliseconds, and far more work than

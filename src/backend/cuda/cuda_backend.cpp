@@ -71,7 +71,8 @@ class CudaBackend final : public Backend {
   int64_t run(const Steps& steps, const ShouldStop& should_stop) override {
     const int64_t batch = steps.method.batch;
     const double per_launch = kLaunchMicroseconds / engine_.prepare(steps.method);
-    const int64_t most_rows = batch * (split_forced() ? 1 : larger<int64_t>(int64_t(per_launch), 1));
+    const int64_t most_rows =
+        batch * (split_forced() ? 1 : larger<int64_t>(int64_t(per_launch), 1));
     const Request request{steps.sampler, steps.begin, steps.end, batch, most_rows, should_stop};
     return feed_.visit(request, [&](const Chunk<X>& chunk) { launch(steps, chunk); });
   }
@@ -127,9 +128,10 @@ class CudaBackend final : public Backend {
     const bool split = split_forced() || !chunk.whole_batches;
     const Rule<Real> rule(steps.method, rows_);
     const bool repeats = steps.sampler.repeats() && steps.method.has_table();
-    engine_.launch({chunk.picks, rule, steps.time + step, split ? chunk.picks.count : uint32_t(batch),
-                    split, repeats, targets_.data(), table_.data()},
-                   chunk.x);
+    engine_.launch(
+        {chunk.picks, rule, steps.time + step, split ? chunk.picks.count : uint32_t(batch), split,
+         repeats, targets_.data(), table_.data()},
+        chunk.x);
 
     const int64_t first = steps.begin + step * batch;
     const int64_t rows = smaller(batch, steps.end - first);
@@ -141,7 +143,8 @@ class CudaBackend final : public Backend {
   void launch_scores(const double* weights, double bias, const Sample& rows) {
     const uint32_t lanes = engine_.score_lanes();
     feed_.visit({.sampler = rows.sampler, .end = rows.count}, [&](const Chunk<X>& chunk) {
-      context_.stream.launch(scores_kernel<X>(), context_.spread(int64_t{chunk.picks.count} * lanes),
+      context_.stream.launch(scores_kernel<X>(),
+                             context_.spread(int64_t{chunk.picks.count} * lanes),
                              {chunk.x, chunk.picks, weights, bias, scores_.data(), lanes});
     });
   }

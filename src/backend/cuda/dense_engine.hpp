@@ -51,7 +51,8 @@ class DenseEngine {
   void launch(const StepsJob<Real>& steps, const X& x) {
     const uint32_t vectors = width_ + 1;
     Partials<Real> partials{partials_.reserve(int64_t{shape_.groups} * vectors), shape_.groups,
-                            vectors, lanes_for(shape_.groups, vectors, shape_.blocks() * shape_.threads())};
+                            vectors,
+                            lanes_for(shape_.groups, vectors, shape_.blocks() * shape_.threads())};
     Real* scores = scores_.reserve(int64_t{2} * shape_.slices * shape_.span());
     const Launch launch{shape_.blocks(), shape_.threads(), DenseShared(shape_, sizeof(Real)).end,
                         shape_.blocks() > 1};
@@ -85,7 +86,8 @@ class DenseEngine {
     const uint32_t useful = ceil_div(chunk.picks.count, 8 * kThreads / width);
     const uint32_t parts = std::clamp(8 * context_.limits.multiprocessors / strips, 1U, useful);
     const auto vectors = uint32_t(total_.size());
-    const Partials<double> partials{sum_partials_.reserve(int64_t{parts} * vectors), parts, vectors, 0};
+    const Partials<double> partials{sum_partials_.reserve(int64_t{parts} * vectors), parts, vectors,
+                                    0};
     context_.stream.launch(Kernels::combine(),
                            {strips * parts, kThreads, kThreads * Vec<Real>::kSize * 8},
                            {chunk.x, chunk.picks, coefficients, width, partials});
@@ -114,7 +116,8 @@ class DenseEngine {
 
   template <class Sum>
   void reduce(Partials<Sum> partials, Vec<Sum>* total) const {
-    const Launch launch = context_.spread(int64_t{partials.vectors} * smaller(partials.count, kWarp));
+    const Launch launch =
+        context_.spread(int64_t{partials.vectors} * smaller(partials.count, kWarp));
     partials.lanes = lanes_for(partials.count, partials.vectors, launch.blocks * launch.threads);
     context_.stream.launch(DenseKernels<Sum>::reduce(), launch, {partials, total});
   }

@@ -11,7 +11,9 @@ namespace {
 // The instantiations of dense_steps: vectors per thread, and rows per team.
 constexpr std::array<std::array<uint32_t, 2>, 3> kForms{{{1, 1}, {1, 8}, {2, 4}}};
 
-uint32_t team_for(uint32_t lanes) { return lanes <= 8 ? 8 : lanes <= 16 ? 16 : round_up(lanes, kWarp); }
+uint32_t team_for(uint32_t lanes) {
+  return lanes <= 8 ? 8 : lanes <= 16 ? 16 : round_up(lanes, kWarp);
+}
 
 // Gives the shape as many stages as fit. False if not even one does.
 bool fit_stages(const DenseWork& work, DenseShape& shape) {
@@ -65,7 +67,8 @@ std::vector<DenseShape> dense_shapes(const DenseWork& work) {
       if (slices == last_slices || slices > work.limits.multiprocessors) continue;
       last_slices = slices;
       const uint32_t team = team_for(ceil_div(width, slices * vectors));
-      add_row_splits(work, {.vectors = vectors, .rows = rows, .team = team, .slices = slices}, shapes);
+      add_row_splits(work, {.vectors = vectors, .rows = rows, .team = team, .slices = slices},
+                     shapes);
     }
   }
   const auto one_block = [](const DenseShape& shape) { return shape.blocks() == 1; };

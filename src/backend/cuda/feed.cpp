@@ -120,9 +120,10 @@ void Feed<X>::open_streaming(int64_t budget) {
   const int64_t row_bytes = Packing<X>::bytes(1, x.features, longest);
   const auto slots = int64_t(slots_.size());
   if (budget < slots * row_bytes) {
-    refuse("{} bytes of the GPU are left for data, and streaming these rows needs {}; raise "
-           "cuda.memory, or set device to \"cpu\"",
-           budget, slots * row_bytes);
+    refuse(
+        "{} bytes of the GPU are left for data, and streaming these rows needs {}; raise "
+        "cuda.memory, or set device to \"cpu\"",
+        budget, slots * row_bytes);
   }
   slot_bytes_ = smaller(budget / slots, larger(kStreamBytes, row_bytes));
   for (Slot& slot : slots_) slot.device = DeviceArray<std::byte>(slot_bytes_);

@@ -103,7 +103,8 @@ class SparseEngine {
 
   void add_to_sum(const Chunk<X>& chunk, const double* coefficients) {
     const uint32_t lanes = score_lanes();
-    const Launch launch = context_.spread(int64_t{chunk.picks.count} * lanes / 4, fixed_.shared_bytes());
+    const Launch launch =
+        context_.spread(int64_t{chunk.picks.count} * lanes / 4, fixed_.shared_bytes());
     context_.stream.launch(Kernels::combine(), launch,
                            {chunk.x, chunk.picks, coefficients, columns_.data(), fixed_, lanes});
   }
@@ -128,13 +129,14 @@ class SparseEngine {
                          int range = std::numeric_limits<Real>::max_exponent - 2) const {
     const double most = std::clamp(limit * double(rows), 1e-300, 1e300);
     const int exponent = std::clamp(61 - std::ilogb(most), -range, range);
-    return {sums_.data(),       std::ldexp(1.0, exponent), limit,
-            overflowed_.data(), hot_.data(),               hot ? uint32_t(hot_.size()) : 0};
+    return {sums_.data(), std::ldexp(1.0, exponent),      limit, overflowed_.data(),
+            hot_.data(),  hot ? uint32_t(hot_.size()) : 0};
   }
 
   void upload(const Vector& values, bool mean) {
     context_.stream.upload(values, staging_.data());
-    Maps<Real>::write_field(context_.stream.get(), features_, staging_.data(), mean, columns_.data());
+    Maps<Real>::write_field(context_.stream.get(), features_, staging_.data(), mean,
+                            columns_.data());
   }
 
   const Context& context_;

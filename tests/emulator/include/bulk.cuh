@@ -18,7 +18,8 @@ void for_each(gpu::StreamHandle stream, int64_t count, const Work& work) {
 template <class Sum, class Term>
 Sum sum_range(int64_t first, int64_t count, const Term& term) {
   if (count <= 1) return count == 1 ? term(first) : Sum{};
-  return sum_range<Sum>(first, count / 2, term) + sum_range<Sum>(first + count / 2, count - count / 2, term);
+  return sum_range<Sum>(first, count / 2, term) +
+         sum_range<Sum>(first + count / 2, count - count / 2, term);
 }
 
 template <class Sum, class Term>

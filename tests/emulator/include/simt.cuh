@@ -72,7 +72,9 @@ class Shared {
   uint32_t offset_, count_;
 };
 
-inline void grid_barrier(int line = __builtin_LINE()) { emulator::barrier(emulator::Scope::grid, line); }
+inline void grid_barrier(int line = __builtin_LINE()) {
+  emulator::barrier(emulator::Scope::grid, line);
+}
 
 // Relaxed, as on the device, so that they order nothing else.
 inline uint32_t atomic_add(uint32_t* to, uint32_t value) {
@@ -91,7 +93,8 @@ inline int64_t atomic_take(int64_t* from) {
 
 template <class T>
 void copy_async(T& shared, const T* global, bool wanted) {
-  if (reinterpret_cast<std::uintptr_t>(global) % sizeof(T) != 0) emulator::fault("a copy is misaligned");
+  if (reinterpret_cast<std::uintptr_t>(global) % sizeof(T) != 0)
+    emulator::fault("a copy is misaligned");
   const T value = wanted ? *global : T{};
   if (!emulator::settings().card.limits.async_copies) {
     shared = value;
