@@ -76,7 +76,7 @@ void tune_dense(const Limits& limits, bool small) {
     Bench bench({rows, features});
     for (const int64_t batch : batches(small)) {
       const DenseWork work{limits, uint32_t(ceil_div<int64_t>(features, 4)), 4, batch};
-      for (const DenseShape& s : shortlist(work, dense_shapes(work), small ? 2 : 120)) {
+      for (const DenseShape& s : shortlist(work, dense_shapes(work), small ? 2 : 180)) {
         bench.options->dense_shape = s;
         const double predicted = predicted_microseconds(work, s);
         fmt::print("{},{},{},{},{},{},{},{},{},{:.3f},{:.3f}\n", features, batch, s.vectors, s.rows,

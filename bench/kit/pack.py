@@ -35,7 +35,6 @@ def add_program(program: Path, to: Path, library_dir: Path) -> None:
 
 
 def pack(build: Path, archive: Path) -> int:
-    subprocess.run(["cmake", "--build", build], check=True)
     kinds = {"emulated": 1}
     if (build / PROGRAMS["tests"][0]).exists():
         kinds["gpu"] = 0

@@ -18,6 +18,7 @@ HWY_BEFORE_NAMESPACE();
 namespace schuss::cpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): r is a name
 #define SCHUSS_EACH_ROW(r) _Pragma("GCC unroll 8") for (int r = 0; r < kRows; ++r)
 
 // How much of the later rows a sweep prefetches. A step's two sweeps take half each, so that
@@ -40,7 +41,7 @@ class RowGroup {
       : first_(first), stride_(stride), width_(x.features), paired_(width_ - width_ % (2 * kLine)) {
     // Far enough ahead to cover the memory's latency, however short the rows are.
     const int64_t groups = (width_ >= 32 * kLine ? 1 : 2) * (kRows == 1 ? 4 : 1);
-    const int64_t distance = groups * (stride > 1 ? 1 : kRows);
+    const int64_t distance = stride > 1 ? groups : groups * kRows;
     SCHUSS_EACH_ROW(r) {
       rows_[r] = x.row(picks.ids[position(r)]);
       later_[r] = x.row(picks.ids[picks.near(position(r) + distance)]);

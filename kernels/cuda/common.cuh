@@ -21,24 +21,49 @@ SCHUSS_DEVICE void launch_barrier() {
   }
 }
 
-// Sums over the lanes that differ only in bits `from` up to `below`, both powers of two. All of
-// them get the same bits.
-template <class T>
-SCHUSS_DEVICE T lane_sum(T value, uint32_t from, uint32_t below) {
+// Sums over the lanes that differ only in bits kFrom up to `below`, both powers of two. All of
+// them get the same bits. A spare shuffle costs less than a branch around it.
+template <uint32_t kFrom = 1, class T>
+SCHUSS_DEVICE T lane_sum(T value, uint32_t below) {
   SCHUSS_UNROLL
-  for (uint32_t bit = 1; bit < kWarp; bit *= 2) {
-    if (bit >= from && bit < below) value += __shfl_xor_sync(kAllLanes, value, int(bit));
+  for (uint32_t bit = kFrom; bit < kWarp; bit *= 2) {
+    const T other = __shfl_xor_sync(kAllLanes, value, int(bit));
+    value += bit < below ? other : T(0);
   }
   return value;
 }
 
+// Sums over the lanes that are a multiple of `stride` apart.
 template <class Real>
-SCHUSS_DEVICE Vec<Real> lane_sum(Vec<Real> value, uint32_t from, uint32_t below) {
-  for (uint32_t bit = from; bit < below; bit *= 2) {
+SCHUSS_DEVICE Vec<Real> strided_lane_sum(Vec<Real> value, uint32_t stride) {
+  for (uint32_t bit = stride; bit < kWarp; bit *= 2) {
     SCHUSS_UNROLL
     for (Real& part : value.at) part += __shfl_xor_sync(kAllLanes, part, int(bit));
   }
   return value;
+}
+
+// Calls use(load(i)) for i = first, first + stride, and so on below `end`, and may add calls of
+// use with zeros. kWide loads are in flight at once: the compiler's own unrolling waits for each.
+template <int kWide, class Load, class Use>
+SCHUSS_DEVICE void for_strided(uint32_t first, uint32_t end, uint32_t stride, const Load& load,
+                               const Use& use) {
+  using Value = decltype(load(first));
+  SCHUSS_NO_UNROLL
+  for (uint32_t at = first; at < end; at += kWide * stride) {
+    Value values[kWide];
+    SCHUSS_UNROLL
+    for (int k = 0; k < kWide; ++k) values[k] = load(at + k * stride < end ? at + k * stride : at);
+    SCHUSS_UNROLL
+    for (int k = 0; k < kWide; ++k) use(at + k * stride < end ? values[k] : Value{});
+  }
+}
+
+template <int kWide, class Load>
+SCHUSS_DEVICE auto strided_sum(uint32_t first, uint32_t end, uint32_t stride, const Load& load) {
+  decltype(load(first)) sum{};
+  for_strided<kWide>(first, end, stride, load, [&](const auto& term) { sum += term; });
+  return sum;
 }
 
 // total += factor · x

@@ -15,14 +15,18 @@ __global__ void dense_combine(DenseCombineJob<Real> job) {
   const uint32_t count = j < vectors ? job.picks.count : 0;
 
   double sums[kSize] = {};
-  SCHUSS_UNROLL_BY(8)
-  for (uint32_t k = part * depth + threadIdx.x / job.width; k < count;
-       k += job.partials.count * depth) {
+  struct Term {
+    Vec<Real> x;
+    double coefficient;
+  };
+  const auto load = [&](uint32_t k) {
     const Real* row = job.x.row(job.picks.place(k, job.picks.ids[k]));
-    const Vec<Real> x = reinterpret_cast<const Vec<Real>*>(row)[j];
+    return Term{reinterpret_cast<const Vec<Real>*>(row)[j], job.coefficients[k]};
+  };
+  for_strided<4>(part * depth + threadIdx.x / job.width, count, job.partials.count * depth, load, [&](const Term& term) {
     SCHUSS_UNROLL
-    for (int i = 0; i < kSize; ++i) sums[i] += job.coefficients[k] * double(x.at[i]);
-  }
+    for (int i = 0; i < kSize; ++i) sums[i] += term.coefficient * double(term.x.at[i]);
+  });
 
   const simt::Shared<double> shared(0, blockDim.x * kSize);
   SCHUSS_UNROLL

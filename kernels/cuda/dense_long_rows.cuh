@@ -77,7 +77,7 @@ class LongRowSteps {
       for (int r = 0; r < kRows; ++r) add_scaled(sum, c[r], Vec<Real>(rows[r][j]));
       job_.partials.values[j] = sum;
     }
-    return lane_sum(own, 1, kRows);
+    return lane_sum(own, kRows);
   }
 
   // The score of row `lane % kRows`, without the intercept.
@@ -91,7 +91,7 @@ class LongRowSteps {
     const uint32_t lane = threadIdx.x % kWarp;
     SCHUSS_UNROLL
     for (int r = 0; r < kRows; ++r) {
-      const Real sum = lane_sum(dots[r], 1, kWarp);
+      const Real sum = lane_sum(dots[r], kWarp);
       if (lane == 0) dots_[threadIdx.x / kWarp * kRows + r] = sum;
     }
     __syncthreads();
@@ -104,9 +104,8 @@ class LongRowSteps {
       blocks[blockIdx.x * kRows + lane] = sum;
     }
     launch_barrier();
-    Real sum = 0;
-    for (uint32_t k = lane; k < gridDim.x * kRows; k += kWarp) sum += blocks[k];
-    return lane_sum(sum, kRows, kWarp);
+    const Real sum = strided_sum<8>(lane, gridDim.x * kRows, kWarp, [&](uint32_t k) { return blocks[k]; });
+    return lane_sum<kRows>(sum, kWarp);
   }
 
   const DenseJob<Real>& job_;

@@ -117,7 +117,7 @@ class DenseSteps {
       for (int v = 0; v < kVectors; ++v) add_dot(dots[r], tile.x[r][v], weights_.columns[v]);
     }
     swap_halves<kRows / 2>(dots);
-    return lane_sum(dots[0], kRows, team_lanes());
+    return lane_sum<kRows>(dots[0], team_lanes());
   }
 
   template <int kHalf>
@@ -140,10 +140,7 @@ class DenseSteps {
     __syncthreads();
     const uint32_t count = shape_.team / kWarp;
     const uint32_t first = (buffer + seat_.team * count) * kRows + lane() % kRows;
-    Real sum = 0;
-    SCHUSS_UNROLL_BY(4)
-    for (uint32_t warp = 0; warp < count; ++warp) sum += dots_[first + warp * kRows];
-    return sum;
+    return strided_sum<8>(first, first + count * kRows, kRows, [&](uint32_t k) { return dots_[k]; });
   }
 
   SCHUSS_DEVICE Real slice_scores(Real score) const {
@@ -153,20 +150,18 @@ class DenseSteps {
     if (seat_.member < kRows) row[seat_.slice * span] = score;
     simt::grid_barrier();
     const uint32_t lanes = team_lanes();
-    Real sum = 0;
-    SCHUSS_UNROLL_BY(8)
-    for (uint32_t slice = (lane() & (lanes - 1)) / kRows; slice < shape_.slices;
-         slice += lanes / kRows) {
-      sum += row[slice * span];
-    }
-    return lane_sum(sum, kRows, lanes);
+    const Real sum = strided_sum<8>((lane() & (lanes - 1)) / kRows, shape_.slices, lanes / kRows,
+                                    [&](uint32_t slice) { return row[slice * span]; });
+    return lane_sum<kRows>(sum, lanes);
   }
 
   // Leaves the block's gradient with every team that needs it.
   SCHUSS_DEVICE void merge_teams() {
     Vec<Real>& own = gradient_.columns[0];
-    own = lane_sum(own, shape_.team, kWarp);
-    gradient_.bias = lane_sum(gradient_.bias, shape_.team, kWarp);
+    if (shape_.team < kWarp) {
+      own = strided_lane_sum(own, shape_.team);
+      gradient_.bias = strided_lane_sum(Vec<Real>{{gradient_.bias}}, shape_.team).at[0];
+    }
     const uint32_t stride = larger(shape_.team, kWarp);  // between threads with the same columns
     if (stride == blockDim.x) return;
 
@@ -175,14 +170,10 @@ class DenseSteps {
     sums_[buffer + threadIdx.x] = own;
     if (lane() == 0) biases_[(buffer + threadIdx.x) / kWarp] = gradient_.bias;
     __syncthreads();
-    if (seat_.team != 0 && (shape_.groups > 1 || job_.steps.split)) return;
-    gradient_ = {};
-    SCHUSS_UNROLL_BY(4)
-    for (uint32_t first = buffer; first < buffer + blockDim.x; first += stride) {
-      const Vec<Real> term = sums_[first + seat_.member];
-      add_scaled(own, Real(1), term);
-      gradient_.bias += biases_[first / kWarp];
-    }
+    const bool needed = seat_.team == 0 || (shape_.groups == 1 && !job_.steps.split);
+    const uint32_t end = needed ? buffer + blockDim.x : 0;
+    own = strided_sum<4>(buffer, end, stride, [&](uint32_t k) { return sums_[k + seat_.member]; });
+    gradient_.bias = strided_sum<4>(buffer, end, stride, [&](uint32_t k) { return biases_[k / kWarp]; });
   }
 
   SCHUSS_DEVICE void finish_step(const Update<Real>& update) {

@@ -32,14 +32,11 @@ SCHUSS_DEVICE void reduce(const Partials<Real>& partials, const Load& load, cons
     const bool owner = j < partials.vectors && first_part == 0;
     decltype(load(j)) loaded{};
     if (owner) loaded = load(j);
-    Vec<Real> sum{};
     const uint32_t parts = j < partials.vectors ? partials.count : 0;
-    SCHUSS_UNROLL_BY(4)
-    for (uint32_t part = first_part; part < parts; part += partials.lanes) {
-      const Vec<Real> term = partials.values[int64_t{part} * partials.vectors + j];
-      add_scaled(sum, Real(1), term);
-    }
-    sum = lane_sum(sum, per_warp, kWarp);
+    const Vec<Real> own = strided_sum<5>(first_part, parts, partials.lanes, [&](uint32_t part) {
+      return partials.values[uint64_t{part} * partials.vectors + j];
+    });
+    const Vec<Real> sum = strided_lane_sum(own, per_warp);
     if (owner) use(j, loaded, sum);
   }
 }
@@ -63,7 +60,7 @@ __global__ void reduce_partials(ReduceJob<Real> job) {
   reduce(
       job.partials, [&](uint32_t j) { return job.total[j]; },
       [&](uint32_t j, Vec<Real> total, const Vec<Real>& sum) {
-        add_scaled(total, Real(1), sum);
+        total += sum;
         job.total[j] = total;
       });
 }

@@ -15,6 +15,10 @@ template <class Real>
 struct alignas(16) Vec {
   static constexpr int kSize = 16 / sizeof(Real);
   Real at[kSize];
+
+  SCHUSS_HD void operator+=(const Vec& other) {
+    for (int k = 0; k < kSize; ++k) at[k] += other.at[k];
+  }
 };
 
 // The rows of one launch, by position.

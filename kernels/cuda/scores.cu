@@ -5,38 +5,34 @@
 namespace schuss::gpu {
 namespace {
 
-// One lane's part of a row's dot product.
-template <class Real>
+// One lane's part of a row's dot product with the weights, or with itself.
+template <bool kNorm, class Real>
 SCHUSS_DEVICE double dot(const DenseRows<Real>& x, uint32_t place, const double* weights,
                          uint32_t member, uint32_t lanes) {
   constexpr int kSize = Vec<Real>::kSize;
   const auto* row = reinterpret_cast<const Vec<Real>*>(x.row(place));
   const auto* pairs = reinterpret_cast<const Vec<double>*>(weights);
   const auto vectors = uint32_t(x.pitch / kSize);
-  double sum = 0;
-  SCHUSS_UNROLL_BY(4)
-  for (uint32_t j = member; j < vectors; j += lanes) {
+  return strided_sum<4>(member, vectors, lanes, [&](uint32_t j) {
     const Vec<Real> values = row[j];
+    double sum = 0;
     SCHUSS_UNROLL
     for (int i = 0; i < kSize; i += 2) {
       const Vec<double> pair{{values.at[i], values.at[i + 1]}};
-      Vec<double> other = pair;
-      if (weights != nullptr) other = pairs[(j * kSize + i) / 2];
-      add_dot(sum, pair, other);
+      add_dot(sum, pair, kNorm ? pair : Vec<double>(pairs[(j * kSize + i) / 2]));
     }
-  }
-  return sum;
+    return sum;
+  });
 }
 
-template <class Real>
+template <bool kNorm, class Real>
 SCHUSS_DEVICE double dot(const CsrRows<Real>& x, uint32_t place, const double* weights,
                          uint32_t member, uint32_t lanes) {
-  double sum = 0;
-  for (int64_t e = x.offsets[place] + member; e < x.offsets[place + 1]; e += lanes) {
-    const double value = x.values[e];
-    sum += value * (weights != nullptr ? weights[x.columns[e]] : value);
-  }
-  return sum;
+  const int64_t begin = x.offsets[place];
+  return strided_sum<2>(member, uint32_t(x.offsets[place + 1] - begin), lanes, [&](uint32_t k) {
+    const double value = x.values[begin + k];
+    return value * (kNorm ? value : weights[x.columns[begin + k]]);
+  });
 }
 
 template <class X>
@@ -47,8 +43,12 @@ __global__ void row_scores(ScoresJob<X> job) {
     const uint32_t k = first + grid_thread() / job.lanes;
     const uint32_t id = k < job.picks.count ? job.picks.ids[k] : kNoRow;
     double sum = 0;
-    if (id != kNoRow) sum = dot(job.x, job.picks.place(k, id), job.weights, member, job.lanes);
-    sum = lane_sum(sum, 1, job.lanes);
+    if (id != kNoRow) {
+      const uint32_t place = job.picks.place(k, id);
+      sum = job.weights != nullptr ? dot<false>(job.x, place, job.weights, member, job.lanes)
+                                   : dot<true>(job.x, place, nullptr, member, job.lanes);
+    }
+    sum = lane_sum(sum, job.lanes);
     if (id != kNoRow && member == 0) job.scores[id] = sum + job.bias;
   }
 }

@@ -42,6 +42,7 @@ class BlockSums {
   template <class Real>
   SCHUSS_DEVICE void add(uint32_t column, Real units, Real value, Real scale) const {
     const int64_t term = std::llrint(units * (value * scale));
+    if (term == 0) return;
     if (is_hot(column)) {
       add_shared(column & (fixed_.hot_slots - 1), term);
     } else {

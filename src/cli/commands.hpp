@@ -34,7 +34,7 @@ int bench_command(const ConfigArguments& arguments, bool json);
 int predict_command(const ScoringArguments& arguments, const Destination& destination,
                     bool with_scores);
 int evaluate_command(const ScoringArguments& arguments);
-int inspect_command(const std::string& model);
+int inspect_command(const std::string& path);
 int doctor_command();
 
 }  // namespace schuss::cli

@@ -136,7 +136,7 @@ TEST_F(Emulator, HidesACopyUntilItIsWaitedFor) {
 
 #ifdef __SANITIZE_THREAD__
 void overwrite_after_shuffle(Job job) {
-  const int sum = lane_sum(job.values[0], 1, kWarp);
+  const int sum = lane_sum(job.values[0], kWarp);
   if (!job.bug) __syncwarp();
   if (threadIdx.x == 0) job.values[0] = sum;
 }

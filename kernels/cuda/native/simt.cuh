@@ -9,8 +9,7 @@
 
 #define SCHUSS_DEVICE __device__ __forceinline__
 #define SCHUSS_UNROLL _Pragma("unroll")
-#define SCHUSS_UNROLL_BY(n) _Pragma(SCHUSS_TEXT(unroll n))
-#define SCHUSS_TEXT(words) #words
+#define SCHUSS_NO_UNROLL _Pragma("unroll 1")
 
 namespace schuss::simt {
 

@@ -46,6 +46,7 @@ void add_row_splits(const DenseWork& work, DenseShape shape, std::vector<DenseSh
     for (const uint32_t groups : ladder(1, most)) {
       shape.groups = groups;
       shapes.push_back(shape);
+      if (shape.blocks() > 1 && shape.stages > 1 && shape.rows > 1) for (uint32_t s : {1, 2}) if (s < shape.stages) { shapes.push_back(shape); shapes.back().stages = s; }
     }
   }
 }

@@ -11,7 +11,7 @@
 
 #define SCHUSS_DEVICE inline
 #define SCHUSS_UNROLL
-#define SCHUSS_UNROLL_BY(n)
+#define SCHUSS_NO_UNROLL
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
 #define __global__
