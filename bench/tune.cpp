@@ -7,9 +7,8 @@
 #include <algorithm>
 #include <string_view>
 
-#include "kernels/cuda/sparse.hpp"
 #include "src/backend/cuda/dense_plan.hpp"
-#include "src/backend/cuda/resources.hpp"
+#include "src/backend/cuda/options.hpp"
 #include "src/backend/cuda/sparse_plan.hpp"
 #include "src/base/stopwatch.hpp"
 #include "src/data/synthetic.hpp"
@@ -47,8 +46,10 @@ class Bench {
 };
 
 // The planner's choice first, then a spread of the others that it thinks not far worse.
-template <class Work, class Shape>
-std::vector<Shape> shortlist(const Work& work, std::vector<Shape> shapes, std::size_t most) {
+template <class Work>
+auto shortlist(const Work& work, std::size_t most) {
+  auto shapes = shapes_for(work);
+  using Shape = typename decltype(shapes)::value_type;
   const auto cost = [&](const Shape& shape) { return predicted_microseconds(work, shape); };
   std::stable_sort(shapes.begin(), shapes.end(),
                    [&](auto& a, auto& b) { return cost(a) < cost(b); });
@@ -76,7 +77,7 @@ void tune_dense(const Limits& limits, bool small) {
     Bench bench({rows, features});
     for (const int64_t batch : batches(small)) {
       const DenseWork work{limits, uint32_t(ceil_div<int64_t>(features, 4)), 4, batch};
-      for (const DenseShape& s : shortlist(work, dense_shapes(work), small ? 2 : 180)) {
+      for (const DenseShape& s : shortlist(work, small ? 2 : 180)) {
         bench.options->dense_shape = s;
         const double predicted = predicted_microseconds(work, s);
         fmt::print("{},{},{},{},{},{},{},{},{},{:.3f},{:.3f}\n", features, batch, s.vectors, s.rows,
@@ -97,11 +98,11 @@ void tune_sparse(const Limits& limits, bool small) {
     Bench bench(recipe);
     for (const int64_t batch : batches(small)) {
       const SparseWork work{limits, recipe.features, double(recipe.nonzeros), batch};
-      for (const SparseShape& s : shortlist(work, sparse_shapes(work), small ? 2 : 100)) {
+      for (const SparseShape& s : shortlist(work, small ? 2 : 100)) {
         bench.options->sparse_shape = s;
         const double predicted = predicted_microseconds(work, s);
         fmt::print("{},{},{},{},{},{},{},{:d},{:d},{:.3f},{:.3f}\n", recipe.features,
-                   recipe.nonzeros, recipe.skew, batch, s.lanes, s.threads, s.blocks, s.sweep,
+                   recipe.nonzeros, recipe.skew, batch, s.lanes, s.threads, s.blocks(), s.sweep,
                    s.hot, predicted, bench.microseconds(batch, predicted));
       }
     }

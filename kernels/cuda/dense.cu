@@ -23,10 +23,12 @@ __global__ void dense_combine(DenseCombineJob<Real> job) {
     const Real* row = job.x.row(job.picks.place(k, job.picks.ids[k]));
     return Term{reinterpret_cast<const Vec<Real>*>(row)[j], job.coefficients[k]};
   };
-  for_strided<4>(part * depth + threadIdx.x / job.width, count, job.partials.count * depth, load, [&](const Term& term) {
-    SCHUSS_UNROLL
-    for (int i = 0; i < kSize; ++i) sums[i] += term.coefficient * double(term.x.at[i]);
-  });
+  for_strided<4>(part * depth + threadIdx.x / job.width, count, job.partials.count * depth, load,
+                 [&](const Term& term) {
+                   SCHUSS_UNROLL
+                   for (int i = 0; i < kSize; ++i)
+                     sums[i] += term.coefficient * double(term.x.at[i]);
+                 });
 
   const simt::Shared<double> shared(0, blockDim.x * kSize);
   SCHUSS_UNROLL

@@ -104,7 +104,8 @@ class LongRowSteps {
       blocks[blockIdx.x * kRows + lane] = sum;
     }
     launch_barrier();
-    const Real sum = strided_sum<8>(lane, gridDim.x * kRows, kWarp, [&](uint32_t k) { return blocks[k]; });
+    const Real sum =
+        strided_sum<8>(lane, gridDim.x * kRows, kWarp, [&](uint32_t k) { return blocks[k]; });
     return lane_sum<kRows>(sum, kWarp);
   }
 

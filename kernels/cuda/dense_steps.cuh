@@ -140,7 +140,8 @@ class DenseSteps {
     __syncthreads();
     const uint32_t count = shape_.team / kWarp;
     const uint32_t first = (buffer + seat_.team * count) * kRows + lane() % kRows;
-    return strided_sum<8>(first, first + count * kRows, kRows, [&](uint32_t k) { return dots_[k]; });
+    return strided_sum<8>(first, first + count * kRows, kRows,
+                          [&](uint32_t k) { return dots_[k]; });
   }
 
   SCHUSS_DEVICE Real slice_scores(Real score) const {
@@ -173,7 +174,8 @@ class DenseSteps {
     const bool needed = seat_.team == 0 || (shape_.groups == 1 && !job_.steps.split);
     const uint32_t end = needed ? buffer + blockDim.x : 0;
     own = strided_sum<4>(buffer, end, stride, [&](uint32_t k) { return sums_[k + seat_.member]; });
-    gradient_.bias = strided_sum<4>(buffer, end, stride, [&](uint32_t k) { return biases_[k / kWarp]; });
+    gradient_.bias =
+        strided_sum<4>(buffer, end, stride, [&](uint32_t k) { return biases_[k / kWarp]; });
   }
 
   SCHUSS_DEVICE void finish_step(const Update<Real>& update) {

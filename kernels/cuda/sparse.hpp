@@ -8,6 +8,17 @@ namespace schuss::gpu {
 
 inline constexpr uint32_t kSparseThreads = 512;  // the most per block
 
+// How the threads of a launch share a batch.
+struct SparseShape {
+  uint32_t lanes = 32;  // per row: a power of two up to 32
+  uint32_t threads = 32;
+  uint32_t groups = 1;  // blocks, each with rows of its own
+  bool sweep = false;   // finds a step's sums by visiting every column, not the batch's entries
+  bool hot = false;     // sums common columns in shared memory
+
+  uint32_t blocks() const { return groups; }
+};
+
 template <class Real>
 struct alignas(4 * sizeof(Real)) SparseColumn {
   LazyColumn<Real> lazy;  // between launches, u is the weight
@@ -36,8 +47,8 @@ struct SparseJob {
   CsrRows<Real> x;
   SparseColumn<Real>* columns;
   FixedPoint fixed;
-  uint32_t lanes;  // per row: a power of two up to 32
-  bool sweep;      // finds a step's sums by visiting every column, not the batch's entries
+  uint32_t lanes;  // these two as in SparseShape
+  bool sweep;
 };
 
 // The split form's last launch: updates every column from its sum, and clears that.

@@ -49,8 +49,11 @@ class SparseSteps {
     const bool real = row.head.id != kNoRow;
     if (real && steps.repeats) row.stored = steps.table[row.head.id];
     Real score = 0;
-    queue_.walk(row, [&](uint32_t j, Real) { return job_.columns[j].lazy; },
-                [&](uint32_t, Real value, LazyColumn<Real> column) { score += value * lazy_.weight(column); });
+    queue_.walk(
+        row, [&](uint32_t j, Real) { return job_.columns[j].lazy; },
+        [&](uint32_t, Real value, LazyColumn<Real> column) {
+          score += value * lazy_.weight(column);
+        });
     score = lane_sum(score, job_.lanes);
     __syncwarp();  // every lane has read the table entry that one now overwrites
     if (!real) return 0;
@@ -59,8 +62,9 @@ class SparseSteps {
     if (queue_.member() == 0 && steps.rule.method.has_table())
       steps.table[row.head.id] = row.stored;
     if (units == 0) return 0;
-    queue_.walk(row, [&](uint32_t j, Real) { return job_.columns[j].scale; },
-                [&](uint32_t j, Real value, Real scale) { sums_.add(j, units, value, scale); });
+    queue_.walk(
+        row, [&](uint32_t j, Real) { return job_.columns[j].scale; },
+        [&](uint32_t j, Real value, Real scale) { sums_.add(j, units, value, scale); });
     return std::llrint(units);
   }
 
@@ -126,7 +130,8 @@ class SparseSteps {
     if (sum != 0) add(gain, j, sum, job_.columns[j]);
   }
 
-  SCHUSS_DEVICE void add(const LazyGain<Real>& gain, uint32_t j, int64_t sum, SparseColumn<Real> column) const {
+  SCHUSS_DEVICE void add(const LazyGain<Real>& gain, uint32_t j, int64_t sum,
+                         SparseColumn<Real> column) const {
     gain.add(column.lazy, from_fixed(sum, job_.fixed, column.scale));
     job_.columns[j].lazy = column.lazy;
   }

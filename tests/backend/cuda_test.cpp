@@ -106,8 +106,8 @@ TEST(CudaDense, CandidateShapesFollowTheReference) {
       for (int round = 0; round < (on_emulator() ? 1 : 8); ++round) {
         const Case c = next_case({2 * batch + 3, width, batch}, variant);
         const uint32_t bytes = c.precision == Precision::float32 ? 4 : 8;
-        const auto shapes = gpu::dense_shapes(
-            {gpu::runtime::select(0), ceil_div(width * bytes, 16U), bytes, batch});
+        const auto shapes = gpu::shapes_for(
+            gpu::DenseWork{gpu::runtime::select(0), ceil_div(width * bytes, 16U), bytes, batch});
         const DenseShape shape = shapes[(pick * shapes.size() / 12 + round) % shapes.size()];
         expect_epochs_match(c, with({{}, shape, {}}));
       }

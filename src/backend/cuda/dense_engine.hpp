@@ -7,6 +7,7 @@
 #include "src/backend/cuda/feed.hpp"
 #include "src/backend/cuda/options.hpp"
 #include "src/backend/cuda/packing.hpp"
+#include "src/backend/cuda/planning.hpp"
 
 namespace schuss::gpu {
 

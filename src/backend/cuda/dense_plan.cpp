@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
+
+#include "src/backend/cuda/planning.hpp"
 
 namespace schuss::gpu {
 namespace {
@@ -15,22 +16,16 @@ uint32_t team_for(uint32_t lanes) {
   return lanes <= 8 ? 8 : lanes <= 16 ? 16 : round_up(lanes, kWarp);
 }
 
-// Gives the shape as many stages as fit. False if not even one does.
-bool fit_stages(const DenseWork& work, DenseShape& shape) {
+// Adds the shape with as many stages as fit. Across a grid barrier fewer may do better.
+void add_stages(const DenseWork& work, DenseShape shape, std::vector<DenseShape>& shapes) {
+  bool deepest = true;
   for (const uint32_t stages : {8, 4, 3, 2, 1}) {
     shape.stages = stages;
-    const bool useful = stages == 1 || work.limits.async_copies;
-    if (useful && DenseShared(shape, work.real_bytes).end <= work.limits.shared_bytes) return true;
+    const bool fits = DenseShared(shape, work.real_bytes).end <= work.limits.shared_bytes;
+    if (!fits || (stages > 1 && !work.limits.async_copies)) continue;
+    if (deepest || (stages <= 2 && shape.blocks() > 1)) shapes.push_back(shape);
+    deepest = false;
   }
-  return false;
-}
-
-// Powers of two below `most`, then `most` itself.
-std::vector<uint32_t> ladder(uint32_t least, uint32_t most) {
-  std::vector<uint32_t> steps;
-  for (uint32_t step = least; step < most; step *= 2) steps.push_back(step);
-  if (least <= most) steps.push_back(most);
-  return steps;
 }
 
 // Adds the ways to share a batch's rows, given how its columns are shared.
@@ -40,13 +35,11 @@ void add_row_splits(const DenseWork& work, DenseShape shape, std::vector<DenseSh
   const uint32_t room = shape.vectors == 1 ? kDenseThreads / shape.team : 1;
   for (const uint32_t teams : ladder(per_warp, smaller(room, round_up(needed, per_warp)))) {
     shape.teams = teams;
-    if (!fit_stages(work, shape)) continue;
     const auto useful = uint32_t(ceil_div<int64_t>(work.batch, teams));
     const uint32_t most = smaller(work.limits.multiprocessors / shape.slices, useful);
     for (const uint32_t groups : ladder(1, most)) {
       shape.groups = groups;
-      shapes.push_back(shape);
-      if (shape.blocks() > 1 && shape.stages > 1 && shape.rows > 1) for (uint32_t s : {1, 2}) if (s < shape.stages) { shapes.push_back(shape); shapes.back().stages = s; }
+      add_stages(work, shape, shapes);
     }
   }
 }
@@ -57,7 +50,7 @@ DenseShape long_rows_shape(uint32_t blocks) {
 
 }  // namespace
 
-std::vector<DenseShape> dense_shapes(const DenseWork& work) {
+std::vector<DenseShape> shapes_for(const DenseWork& work) {
   std::vector<DenseShape> shapes;
   const uint32_t width = larger(work.vectors, 1U);
   for (const auto [vectors, rows] : kForms) {
@@ -88,16 +81,6 @@ double predicted_microseconds(const DenseWork& work, const DenseShape& shape) {
   if (shape.vectors == 0) tile += 4;
   const double exchange = shape.groups > 1 ? 3.2 + 1e-5 * shape.groups * work.vectors : 0;
   return std::max(tiles * tile, bytes / rate) + exchange + (shape.teams > 1 ? 0.1 : 0);
-}
-
-DenseShape choose_shape(const DenseWork& work, std::optional<Plan> plan) {
-  const auto cost = [&](const DenseShape& shape) {
-    const bool unwanted = plan == (shape.blocks() == 1 ? Plan::grid : Plan::block);
-    return std::pair(unwanted, predicted_microseconds(work, shape));
-  };
-  const std::vector<DenseShape> shapes = dense_shapes(work);
-  return *std::min_element(shapes.begin(), shapes.end(),
-                           [&](const auto& a, const auto& b) { return cost(a) < cost(b); });
 }
 
 }  // namespace schuss::gpu

@@ -1,12 +1,9 @@
-// Chooses how a dense step is spread over the GPU. The choice depends on sizes alone, never on
-// timing, so that runs repeat.
+// The ways to spread a dense step over the GPU, and what each would cost.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "kernels/cuda/dense.hpp"
-#include "schuss/kinds.hpp"
 #include "src/backend/cuda/runtime.hpp"
 
 namespace schuss::gpu {
@@ -19,11 +16,8 @@ struct DenseWork {
 };
 
 // Every shape worth a thought. At least one has a single block.
-std::vector<DenseShape> dense_shapes(const DenseWork& work);
+std::vector<DenseShape> shapes_for(const DenseWork& work);
 
 double predicted_microseconds(const DenseWork& work, const DenseShape& shape);
-
-// The cheapest shape: of one block for Plan::block, of several for Plan::grid.
-DenseShape choose_shape(const DenseWork& work, std::optional<Plan> plan);
 
 }  // namespace schuss::gpu

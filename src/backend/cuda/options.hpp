@@ -3,18 +3,10 @@
 #include <optional>
 
 #include "kernels/cuda/dense.hpp"
+#include "kernels/cuda/sparse.hpp"
 #include "src/backend/backend.hpp"
 
 namespace schuss::gpu {
-
-// How the threads of a launch share a batch of CSR rows.
-struct SparseShape {
-  uint32_t lanes = 32;  // per row
-  uint32_t threads = 32;
-  uint32_t blocks = 1;
-  bool sweep = false;  // see SparseJob
-  bool hot = false;    // see FixedPoint
-};
 
 // The user's settings, and shapes that tests and the tuner force in place of the planner's.
 struct Options {

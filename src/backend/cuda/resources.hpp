@@ -113,11 +113,4 @@ struct Context {
   Stream stream;
 };
 
-// The least power of two that is at least `wanted`, kept within [least, most].
-inline uint32_t power_of_two(double wanted, uint32_t least, uint32_t most) {
-  uint32_t power = least;
-  while (power < wanted && power < most) power *= 2;
-  return power;
-}
-
 }  // namespace schuss::gpu

@@ -8,6 +8,8 @@
 
 #include "kernels/cuda/maps.hpp"
 #include "src/backend/cuda/feed.hpp"
+#include "src/backend/cuda/options.hpp"
+#include "src/backend/cuda/planning.hpp"
 #include "src/backend/cuda/sparse_plan.hpp"
 
 namespace schuss::gpu {
@@ -66,13 +68,14 @@ class SparseEngine {
 
   std::string describe(int64_t batch) const {
     const SparseShape shape = shape_for(batch);
-    return fmt::format("{} × {} threads, {} to a row", shape.blocks, shape.threads, shape.lanes);
+    return fmt::format("{} × {} threads, {} to a row", shape.blocks(), shape.threads, shape.lanes);
   }
-  uint32_t blocks(int64_t batch) const { return shape_for(batch).blocks; }
+  uint32_t blocks(int64_t batch) const { return shape_for(batch).blocks(); }
 
   // With steps.split, adds the rows to the sums that `apply` takes.
   void launch(const StepsJob<Real>& steps, const X& x) {
-    const Launch launch{shape_.blocks, shape_.threads, fixed_.shared_bytes(), shape_.blocks > 1};
+    const Launch launch{shape_.blocks(), shape_.threads, fixed_.shared_bytes(),
+                        shape_.blocks() > 1};
     context_.stream.launch(Kernels::steps(), launch,
                            {steps, x, columns_.data(), fixed_, shape_.lanes, shape_.sweep});
   }

@@ -1,49 +1,39 @@
 #include "src/backend/cuda/sparse_plan.hpp"
 
-#include "kernels/cuda/sparse.hpp"
-#include "src/backend/cuda/resources.hpp"
+#include <cmath>
+
+#include "src/backend/cuda/planning.hpp"
 
 namespace schuss::gpu {
 
-std::vector<SparseShape> sparse_shapes(const SparseWork& work) {
+std::vector<SparseShape> shapes_for(const SparseWork& work) {
   std::vector<SparseShape> shapes;
   const uint32_t usual = power_of_two(work.row_entries / 2, 2, kWarp);
-  for (uint32_t lanes = usual / 2; lanes <= smaller(2 * usual, kWarp); lanes *= 2)
-    for (uint32_t blocks : {1U, 4U, 16U, 64U, work.limits.multiprocessors})
-      for (int flags = 0; flags < 4; ++flags) {
-        if (blocks > work.limits.multiprocessors || blocks > work.batch) continue;
-        const auto need = uint32_t(smaller<int64_t>(
-            round_up<int64_t>(ceil_div<int64_t>(work.batch * lanes, blocks), kWarp),
-            kSparseThreads));
-        if ((flags & 1) && work.features > 20000.0 * blocks) continue;
-        if ((flags & 2) && work.batch < 64) continue;
-        shapes.push_back({lanes, need, blocks, (flags & 1) != 0, (flags & 2) != 0});
-        if (flags && need < 512)
-          shapes.push_back({lanes, 512, blocks, (flags & 1) != 0, (flags & 2) != 0});
+  const auto most_blocks = uint32_t(smaller<int64_t>(work.limits.multiprocessors, work.batch));
+  for (const uint32_t lanes : ladder(usual / 2, smaller(2 * usual, kWarp))) {
+    for (const uint32_t blocks : ladder(1, most_blocks)) {
+      const auto wanted = round_up<int64_t>(ceil_div<int64_t>(work.batch * lanes, blocks), kWarp);
+      const auto threads = uint32_t(smaller<int64_t>(wanted, kSparseThreads));
+      for (const bool hot : {false, true}) {
+        shapes.push_back({lanes, threads, blocks, false, hot});
+        shapes.push_back({lanes, threads, blocks, true, hot});
       }
+    }
+  }
   return shapes;
 }
 
-SparseShape choose_shape(const SparseWork& work, std::optional<Plan> plan) {
-  SparseShape shape;
-  shape.lanes = power_of_two(work.row_entries / 2, 2, kWarp);
-  const int64_t threads = work.batch * shape.lanes;
-  const bool one_block = plan == Plan::block || (plan != Plan::grid && threads <= 1024);
-  shape.blocks =
-      one_block ? 1
-                : uint32_t(smaller<int64_t>(larger<int64_t>(ceil_div<int64_t>(threads, 128), 2),
-                                            work.limits.multiprocessors));
-  const auto per_block = ceil_div<int64_t>(threads, shape.blocks);
-  shape.threads = uint32_t(smaller<int64_t>(round_up<int64_t>(per_block, kWarp), kSparseThreads));
-  const double entries = double(work.batch) * work.row_entries;
-  shape.sweep = double(work.features) <= larger(4 * entries, 2.0 * shape.blocks * shape.threads);
-  shape.hot = work.batch >= 1024;
-  return shape;
-}
-
 double predicted_microseconds(const SparseWork& work, const SparseShape& shape) {
-  const double entries = double(work.batch) * (work.row_entries + 4);
-  return (shape.blocks == 1 ? 2 : 5) + entries / (250.0 * shape.blocks);
+  const double threads = double(shape.threads) * shape.blocks();
+  const double tiles = std::ceil(double(work.batch) * shape.lanes / threads);
+  const double rounds = tiles * std::ceil(larger(work.row_entries, 1.0) / (2 * shape.lanes));
+  const double entries = double(work.batch) * work.row_entries;
+  const double traffic = entries / smaller(40e3, 600.0 * shape.blocks());
+  const double apply =
+      shape.sweep ? 0.5 * std::ceil(double(work.features) / (3 * threads)) : 0.8 * rounds + traffic;
+  // Without the hot columns, one that every row has takes the batch's atomics in turn.
+  const double common = shape.hot ? 0.3 + 100.0 / shape.threads : 0.002 * double(work.batch);
+  return (shape.blocks() > 1 ? 3 : 0.3) + 0.8 * rounds + traffic + apply + common;
 }
 
 }  // namespace schuss::gpu

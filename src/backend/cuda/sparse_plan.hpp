@@ -1,7 +1,9 @@
-// Chooses how a CSR step is spread over the GPU, from sizes alone.
+// The ways to spread a CSR step over the GPU, and what each would cost.
 #pragma once
 
-#include "src/backend/cuda/options.hpp"
+#include <vector>
+
+#include "kernels/cuda/sparse.hpp"
 #include "src/backend/cuda/runtime.hpp"
 
 namespace schuss::gpu {
@@ -13,10 +15,8 @@ struct SparseWork {
   int64_t batch;
 };
 
-// Every shape worth a thought.
-std::vector<SparseShape> sparse_shapes(const SparseWork& work);
-
-SparseShape choose_shape(const SparseWork& work, std::optional<Plan> plan);
+// Every shape worth a thought. At least one has a single block.
+std::vector<SparseShape> shapes_for(const SparseWork& work);
 
 double predicted_microseconds(const SparseWork& work, const SparseShape& shape);
 
