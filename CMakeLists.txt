@@ -29,6 +29,11 @@ find_package(ZLIB REQUIRED)
 add_library(schuss_options INTERFACE)
 target_include_directories(schuss_options INTERFACE . include)
 target_compile_definitions(schuss_options INTERFACE SCHUSS_VERSION="${PROJECT_VERSION}")
+# The loops keep vectors in arrays, which SVE's cannot be. Those processors use NEON.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  target_compile_definitions(schuss_options INTERFACE
+    "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+endif()
 target_compile_options(schuss_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow>")
 if(SCHUSS_WERROR)
   target_compile_options(schuss_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Werror>)

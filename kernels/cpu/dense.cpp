@@ -103,6 +103,19 @@ class RowGroup {
     });
   }
 
+  // Calls visit(column, value) along the first row, in a loop that the compiler vectorises.
+  template <class Visit>
+  HWY_INLINE void for_values(const Visit& visit) const {
+    const Real* row = rows_[0];
+    for (int64_t j = 0; j < paired_; j += 2 * kLine) {
+      __builtin_prefetch(later_[0] + (paired_ + j) / 2);
+#pragma omp simd
+      for (int k = 0; k < 2 * kLine; ++k) visit(j + k, row[j + k]);
+    }
+#pragma omp simd
+    for (int64_t j = paired_; j < width_; ++j) visit(j, row[j]);
+  }
+
  private:
   HWY_INLINE static Vec load(const Real* from) {
     if constexpr (std::is_same_v<Sum, Real>) {
@@ -188,11 +201,9 @@ void single_steps(const DenseRows<Real>& x, Picks picks, const RowRule<Real>& ru
   const int64_t d = x.features;
   for (int64_t k = 0; k < picks.count; ++k) {
     const RowGroup<Real, Real, 1> group(x, picks, k, 1);
-    const Real c = rule(picks, k, group.template dot<Fetch::all>(weights)[0] + weights[d]);
+    const Real c = rule(picks, k, group.template dot<Fetch::first_half>(weights)[0] + weights[d]);
     const Update<Real> update = rule.rule.update(time + k, 1);
-    const Real* row = x.row(picks.ids[k]);
-#pragma omp simd
-    for (int64_t j = 0; j < d; ++j) update.apply(weights[j], mean[j], c * row[j]);
+    group.for_values([=](int64_t j, Real value) HWY_ATTR { update.apply(weights[j], mean[j], c * value); });
     rule.rule.for_intercept(update).apply(weights[d], mean[d], c);
   }
 }

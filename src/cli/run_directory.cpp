@@ -38,9 +38,15 @@ void check_replaceable(const fs::path& directory, bool overwrite) {
   if (is_taken(directory) && !fs::is_directory(directory, ignored)) {
     refuse("--out {} is not a directory", directory.string());
   }
-  if (const auto file = existing_run_file(directory); file && !overwrite) {
-    refuse("{} exists; choose another --out, or pass --overwrite to replace that run",
-           file->string());
+  const std::optional<fs::path> file = existing_run_file(directory);
+  if (!file) return;
+  try {
+    load_model(directory);
+  } catch (const InputError&) {  // other programs use these names too
+    refuse("{} exists, and is not part of a schuss run; choose another --out", file->string());
+  }
+  if (!overwrite) {
+    refuse("{} holds a run; choose another --out, or pass --overwrite to replace it", directory.string());
   }
   for (const char* name : kRunFiles) {
     if (fs::is_directory(directory / name, ignored)) {

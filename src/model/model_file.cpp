@@ -1,4 +1,4 @@
-// Models as safetensors: a 64-bit length, a JSON header, then the values. docs/results.md gives
+// Models as safetensors: a 64-bit length, a JSON header, then the values. docs/commands.md gives
 // the fields.
 #include "src/model/model_file.hpp"
 

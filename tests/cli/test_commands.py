@@ -133,6 +133,13 @@ def test_only_a_finished_run_with_overwrite_replaces_a_run(schuss):
     schuss.refuses("train", "--out", out / "notes.txt/below", saying="choose another --out")
 
 
+@pytest.mark.parametrize("name", sorted(RUN_FILES))
+def test_overwrite_spares_files_that_only_share_a_name_with_a_runs(schuss, name):
+    mine = schuss.write(name, "{}")
+    schuss.refuses("train", "--out", ".", "--overwrite", saying="not part of a schuss run")
+    assert mine.read_text() == "{}"
+
+
 def test_an_interrupted_run_is_saved_beside_the_one_it_was_to_replace(schuss):
     out = schuss.train(DATA, {}, "--out", "out")["out"]
     before = contents(out)
