@@ -203,7 +203,8 @@ void single_steps(const DenseRows<Real>& x, Picks picks, const RowRule<Real>& ru
     const RowGroup<Real, Real, 1> group(x, picks, k, 1);
     const Real c = rule(picks, k, group.template dot<Fetch::first_half>(weights)[0] + weights[d]);
     const Update<Real> update = rule.rule.update(time + k, 1);
-    group.for_values([=](int64_t j, Real value) HWY_ATTR { update.apply(weights[j], mean[j], c * value); });
+    group.for_values([=](int64_t j, Real value)
+                         HWY_ATTR { update.apply(weights[j], mean[j], c * value); });
     rule.rule.for_intercept(update).apply(weights[d], mean[d], c);
   }
 }

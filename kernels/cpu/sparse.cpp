@@ -7,17 +7,17 @@ namespace {
 // A row is three dependent loads away: its offsets, its entries, then the columns that those name.
 constexpr int64_t kOffsetsAhead = 12, kEntriesAhead = 6, kColumnsAhead = 2;
 
-// Below this many bytes, per-column state stays in the core's own cache.
-constexpr int64_t kCachedBytes = 256 << 10;
+// Below this many bytes, per-column state stays in cache, and prefetching it only costs.
+constexpr int64_t kCachedBytes = 8 << 20;
 
 template <class Real, class State>
 SCHUSS_HD void prefetch_rows(const CsrRows<Real>& x, Picks picks, int64_t k, const State* state) {
   __builtin_prefetch(x.offsets + picks.ids[picks.near(k + kOffsetsAhead)]);
 
   const int64_t* soon = x.offsets + picks.ids[picks.near(k + kEntriesAhead)];
-  const int64_t end = smaller(soon[1], soon[0] + 128);  // the hardware follows longer rows
-  constexpr int64_t kLine = 64 / sizeof(Real);
-  for (int64_t e = soon[0] / kLine * kLine; e < end; e += kLine) {
+  // Always three lines: a loop over the row's own would be mispredicted, and the hardware follows
+  // longer rows.
+  for (const int64_t e : {soon[0], (soon[0] + soon[1]) / 2, soon[1]}) {
     __builtin_prefetch(x.columns + e);
     __builtin_prefetch(x.values + e);
   }

@@ -46,7 +46,8 @@ void check_replaceable(const fs::path& directory, bool overwrite) {
     refuse("{} exists, and is not part of a schuss run; choose another --out", file->string());
   }
   if (!overwrite) {
-    refuse("{} holds a run; choose another --out, or pass --overwrite to replace it", directory.string());
+    refuse("{} holds a run; choose another --out, or pass --overwrite to replace it",
+           directory.string());
   }
   for (const char* name : kRunFiles) {
     if (fs::is_directory(directory / name, ignored)) {
