@@ -43,6 +43,7 @@ target_link_libraries(schuss_options INTERFACE
   OpenMP::OpenMP_CXX ZLIB::ZLIB)
 
 include(cmake/sources.cmake)
+include(cmake/cuda.cmake)
 
 function(schuss_objects name)
   add_library(${name} OBJECT ${ARGN})
@@ -55,12 +56,11 @@ set_target_properties(schuss_scheduler PROPERTIES EXCLUDE_FROM_ALL ON)
 schuss_objects(schuss_cli ${SCHUSS_CLI})
 target_link_libraries(schuss_cli PUBLIC CLI11::CLI11)
 
-add_library(schuss STATIC $<TARGET_OBJECTS:schuss_core>)
+add_library(schuss STATIC $<TARGET_OBJECTS:schuss_core> ${SCHUSS_GPU})
 add_library(schuss::schuss ALIAS schuss)
 target_include_directories(schuss PUBLIC include)
 target_compile_features(schuss PUBLIC cxx_std_20)
-target_link_libraries(schuss PRIVATE schuss_options)
-include(cmake/cuda.cmake)
+target_link_libraries(schuss PRIVATE schuss_options schuss_nvcc)
 
 add_executable(schuss_program)
 set_target_properties(schuss_program PROPERTIES OUTPUT_NAME schuss)

@@ -1,4 +1,6 @@
-# Adds the CUDA backend to the `schuss` library, or else a stand-in that says what is missing.
+# Sets SCHUSS_GPU to the CUDA backend's sources, or else to a stand-in that says what is missing.
+# They compile with the target schuss_nvcc.
+add_library(schuss_nvcc INTERFACE)
 set(SCHUSS_HAS_CUDA OFF)
 if(SCHUSS_CUDA STREQUAL "AUTO")
   # NVIDIA's packages do not put nvcc on the PATH.
@@ -13,7 +15,7 @@ endif()
 
 if(NOT SCHUSS_HAS_CUDA)
   message(STATUS "schuss: building without CUDA; training will use the CPU")
-  target_sources(schuss PRIVATE src/backend/cuda/absent.cpp)
+  set(SCHUSS_GPU src/backend/cuda/absent.cpp)
   return()
 endif()
 
@@ -31,7 +33,6 @@ find_package(CUDAToolkit REQUIRED)
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 
-add_library(schuss_nvcc INTERFACE)
 target_include_directories(schuss_nvcc INTERFACE kernels/cuda/native)
 target_link_libraries(schuss_nvcc INTERFACE schuss_options CUDA::cudart_static)
 set(CMAKE_CUDA_STANDARD 20)
@@ -48,8 +49,6 @@ if(NOT generations)
 endif()
 list(SORT generations COMPARE NATURAL)
 list(GET generations 0 oldest)
+target_compile_definitions(schuss_nvcc INTERFACE SCHUSS_OLDEST_SM=${oldest})
 
-target_sources(schuss PRIVATE
-  $<TARGET_OBJECTS:schuss_scheduler> ${SCHUSS_KERNELS} src/backend/cuda/runtime.cpp)
-target_compile_definitions(schuss PRIVATE SCHUSS_OLDEST_SM=${oldest})
-target_link_libraries(schuss PRIVATE schuss_nvcc)
+set(SCHUSS_GPU $<TARGET_OBJECTS:schuss_scheduler> ${SCHUSS_KERNELS} src/backend/cuda/runtime.cpp)
