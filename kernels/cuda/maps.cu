@@ -18,13 +18,9 @@ struct RowTerm {
   }
 };
 
-// A power of two above the value's size, as a biased exponent that keeps its inverse a normal
-// float.
-constexpr int kExponentBias = 120;
-
-SCHUSS_DEVICE uint32_t biased_exponent(double value) {
-  const int exponent = value == 0 ? -kExponentBias : std::ilogb(value) + 1;
-  return uint32_t(larger(exponent, -kExponentBias) + kExponentBias);
+template <class Real>
+SCHUSS_DEVICE uint32_t biased_exponent(Real value) {
+  return value == 0 ? 0 : uint32_t(larger(std::ilogb(double(value)) + 1 + kExponentBias<Real>, 0));
 }
 
 }  // namespace
@@ -80,12 +76,10 @@ void Maps<Real>::survey_columns(StreamHandle stream, const CsrRows<Real>& x, Pic
   constexpr int kLanes = 8;  // per row, so that neighbouring threads read neighbouring entries
   simt::for_each(stream, int64_t{picks.count} * kLanes, [=] __device__(int64_t thread) {
     const auto position = uint32_t(thread / kLanes);
-    const uint32_t id = picks.ids[position];
-    const int64_t* offsets = x.offsets + picks.place(position, id);
-    const bool sampled = id % survey.sample_every == 0;
+    const int64_t* offsets = x.offsets + picks.place(position, picks.ids[position]);
     for (int64_t e = offsets[0] + thread % kLanes; e < offsets[1]; e += kLanes) {
       simt::atomic_max(survey.exponents + x.columns[e], biased_exponent(x.values[e]));
-      if (sampled) simt::atomic_add(survey.uses + x.columns[e], 1U);
+      simt::atomic_add(survey.uses + x.columns[e], 1U);
     }
   });
 }
@@ -94,8 +88,7 @@ template <class Real>
 void Maps<Real>::start_columns(StreamHandle stream, int64_t features, const uint32_t* exponents,
                                SparseColumn<Real>* columns) {
   simt::for_each(stream, features + 1, [=] __device__(int64_t j) {
-    const int exponent = j < features ? int(exponents[j]) - kExponentBias : 0;
-    columns[j] = {{}, Real(std::ldexp(1.0, -exponent))};
+    columns[j] = {{}, Real(j < features ? column_scale<Real>(exponents[j]) : 1)};
   });
 }
 

@@ -13,12 +13,21 @@ namespace schuss::gpu {
 void list_rows(StreamHandle stream, const Sampler& sampler, int64_t first, int64_t count,
                uint32_t* ids);
 
-// Per column: the exponent of its largest value, and how many sampled rows use it. Both start at 0.
+// Per column: the biased exponent of a power of two above its values, and its entries. Both start
+// at 0.
 struct ColumnSurvey {
   uint32_t* exponents;
   uint32_t* uses;
-  uint32_t sample_every;
 };
+
+// No column is taken for smaller than 2 to the minus this, so that its scale stays finite.
+template <class Real>
+inline constexpr int kExponentBias = sizeof(Real) == 4 ? 120 : 1000;
+
+template <class Real>
+SCHUSS_HD double column_scale(uint32_t exponent) {
+  return std::ldexp(1.0, kExponentBias<Real> - int(exponent));
+}
 
 template <class Real>
 struct Maps {

@@ -3,6 +3,11 @@
 namespace schuss::gpu {
 
 template <class Real>
+__global__ void sparse_settle(SparseSettleJob<Real> job) {
+  settle(Lazy<Real>(*job.lazy), job.columns, job.features);
+}
+
+template <class Real>
 __global__ void sparse_apply(SparseApplyJob<Real> job) {
   for (uint32_t j = grid_thread(); j <= job.features; j += grid_threads()) {
     SparseColumn<Real>& column = job.columns[j];
@@ -39,6 +44,11 @@ __global__ void sparse_collect(SparseCollectJob<Real> job) {
 template <class Real>
 Kernel<SparseJob<Real>> SparseKernels<Real>::steps() {
   return simt::kernel<SparseJob<Real>, sparse_steps<Real>>();
+}
+
+template <class Real>
+Kernel<SparseSettleJob<Real>> SparseKernels<Real>::settle() {
+  return simt::kernel<SparseSettleJob<Real>, sparse_settle<Real>>();
 }
 
 template <class Real>

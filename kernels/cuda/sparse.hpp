@@ -21,7 +21,7 @@ struct SparseShape {
 
 template <class Real>
 struct alignas(4 * sizeof(Real)) SparseColumn {
-  LazyColumn<Real> lazy;  // between launches, u is the weight
+  LazyColumn<Real> lazy;  // once settled, u is the weight
   Real scale;             // a power of two that brings the column's values into [-1, 1]
 };
 
@@ -46,9 +46,18 @@ struct SparseJob {
   StepsJob<Real> steps;
   CsrRows<Real> x;
   SparseColumn<Real>* columns;
+  Lazy<Real>* lazy;  // receives the state that the columns are left in
   FixedPoint fixed;
   uint32_t lanes;  // these two as in SparseShape
   bool sweep;
+};
+
+// Follows a fused launch, whose few threads would be slow to visit every column.
+template <class Real>
+struct SparseSettleJob {
+  uint32_t features;
+  SparseColumn<Real>* columns;
+  const Lazy<Real>* lazy;
 };
 
 // The split form's last launch: updates every column from its sum, and clears that.
@@ -84,6 +93,7 @@ struct SparseCollectJob {
 template <class Real>
 struct SparseKernels {
   static Kernel<SparseJob<Real>> steps();
+  static Kernel<SparseSettleJob<Real>> settle();
   static Kernel<SparseApplyJob<Real>> apply();
   static Kernel<SparseCombineJob<Real>> combine();
   static Kernel<SparseCollectJob<Real>> collect();

@@ -12,6 +12,11 @@
 namespace schuss::gpu {
 
 template <class Real>
+SCHUSS_DEVICE void settle(const Lazy<Real>& lazy, SparseColumn<Real>* columns, uint32_t features) {
+  for (uint32_t j = grid_thread(); j < features; j += grid_threads()) lazy.settle(columns[j].lazy);
+}
+
+template <class Real>
 class SparseSteps {
   using Queue = SparseRowQueue<Real>;
   using Row = typename Queue::Row;
@@ -39,7 +44,7 @@ class SparseSteps {
       apply(steps.rule.update(time, end - begin), begin, end, row);
       launch_barrier();
     }
-    settle();
+    if (grid_thread() == 0) *job_.lazy = lazy_;
   }
 
  private:
@@ -71,8 +76,9 @@ class SparseSteps {
   SCHUSS_DEVICE void apply(const Update<Real>& update, uint32_t begin, uint32_t end,
                            const Row& last) {
     lazy_.advance(update);
-    if (lazy_.worn()) {
-      settle();
+    if (lazy_.worn()) {  // rare: the host ends a launch before this, if it can
+      settle(lazy_, job_.columns, features_);
+      lazy_ = {};
       launch_barrier();
     }
     if (grid_thread() + 1 == grid_threads()) {
@@ -131,16 +137,10 @@ class SparseSteps {
   }
 
   SCHUSS_DEVICE void add(const LazyGain<Real>& gain, uint32_t j, int64_t sum,
-                         SparseColumn<Real> column) const {
-    gain.add(column.lazy, from_fixed(sum, job_.fixed, column.scale));
-    job_.columns[j].lazy = column.lazy;
-  }
-
-  SCHUSS_DEVICE void settle() {
-    for (uint32_t j = grid_thread(); j < features_; j += grid_threads()) {
-      lazy_.settle(job_.columns[j].lazy);
-    }
-    lazy_ = {};
+                         const SparseColumn<Real>& column) const {
+    LazyColumn<Real> lazy = column.lazy;
+    gain.add(lazy, from_fixed(sum, job_.fixed, column.scale));
+    job_.columns[j].lazy = lazy;
   }
 
   const SparseJob<Real>& job_;

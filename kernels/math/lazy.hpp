@@ -30,6 +30,8 @@ struct LazyGain {
 
 template <class Real>
 struct Lazy {
+  static constexpr double kRange = 1e9;
+
   double scale = 1;  // in double: one step may shrink it by less than a float's last bit
   double drift = 0;
 
@@ -46,7 +48,14 @@ struct Lazy {
   }
 
   // When this holds, settle every column and start afresh, before u can overflow.
-  SCHUSS_HD bool worn() const { return !(std::abs(scale) > 1e-9 && std::abs(scale) < 1e9); }
+  SCHUSS_HD bool worn() const {
+    return !(std::abs(scale) > 1 / kRange && std::abs(scale) < kRange);
+  }
+
+  // How many steps no larger than this one a fresh state lasts; perhaps infinitely many.
+  static double lifetime(double step, double l2) {
+    return std::log(kRange) / std::abs(std::log(std::abs(1 - step * l2)));
+  }
 
   SCHUSS_HD void settle(LazyColumn<Real>& column) const { column.u = weight(column); }
 

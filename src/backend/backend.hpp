@@ -24,9 +24,10 @@ struct Problem {
   Matrix matrix;
   std::span<const double> labels;
   std::optional<double> positive;  // the label that becomes +1, when the other becomes -1
+  double centre = 0;               // otherwise, taken off each label
 
   double target(int64_t row) const {
-    if (!positive) return labels[row];
+    if (!positive) return labels[row] - centre;
     return labels[row] == *positive ? 1 : -1;
   }
 };
@@ -68,6 +69,8 @@ class Backend {
   virtual void score_by_norm() = 0;                                   // score = ‖x‖²
   virtual RowSums sum(const RowMap& map, const Sample& rows) = 0;
   virtual Vector combine(const RowMap& map, const Sample& rows) = 0;  // Σ coefficient · x
+  // Bounds the norm of the last `combine`'s error, beyond that of floating-point sums.
+  virtual double combine_error() const { return 0; }
 
   // Measures the memory's speed, in bytes per second.
   virtual double bandwidth() = 0;

@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <iostream>
 
 #include "schuss/error.hpp"
@@ -105,7 +106,11 @@ int run(int argc, char** argv) {
 
 Config ConfigArguments::resolve() const {
   Config config = file ? read_config(*file, overrides) : parse_config("{}", overrides);
-  if (data) config.data.train = std::vector<DataFile>{{*data, {}}};
+  if (!data) return config;
+  const auto sets_data = [](const std::string& text) { return text.starts_with("data.train"); };
+  if (std::any_of(overrides.begin(), overrides.end(), sets_data))
+    throw InputError("--data and --set both name the training data; remove one");
+  config.data.train = std::vector<DataFile>{{*data, {}}};
   return config;
 }
 

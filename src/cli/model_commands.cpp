@@ -7,6 +7,7 @@
 #include "src/cli/commands.hpp"
 #include "src/cli/console.hpp"
 #include "src/cli/results.hpp"
+#include "src/model/model_file.hpp"
 
 namespace schuss::cli {
 namespace {
@@ -29,7 +30,7 @@ void check_output_file(const fs::path& out, bool overwrite, const ScoringArgumen
            out.string());
   }
   if (fs::equivalent(out, arguments.file, ignored) ||
-      fs::equivalent(out, arguments.model, ignored)) {
+      fs::equivalent(out, model_file(arguments.model), ignored)) {
     refuse("--out {} is one of the inputs; choose another name", out.string());
   }
   if (!overwrite) refuse("{} exists; choose another --out, or pass --overwrite", out.string());

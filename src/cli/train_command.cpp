@@ -55,6 +55,16 @@ Json dry_run_report(const Config& config, const Dataset& data) {
           {"memory", memory}};
 }
 
+std::string remedy(const Result& result) {
+  if (result.choices.l2 == 0) return "there is none without a penalty";
+  if (result.choices.loss == Loss::hinge) return "the bound is loose for the hinge loss";
+  if (result.status == Status::budget)
+    return "raise stop.epochs or stop.seconds, or scale the columns to like sizes";
+  return result.choices.shape.precision == Precision::float32
+             ? "the objective no longer falls; set precision to \"float64\" to go further"
+             : "the objective no longer falls";
+}
+
 // Says what the status leaves open.
 void explain(const Result& result, const Config& config) {
   if (result.status == Status::diverged) {
@@ -62,12 +72,9 @@ void explain(const Result& result, const Config& config) {
         fmt::format("diverged by epoch {} at step {}, so no model was saved; lower "
                     "solver.schedule.step, or set it to \"auto\"",
                     result.last.epoch, result.last.step));
-  } else if (result.status != Status::converged && result.status != Status::interrupted &&
+  } else if ((result.status == Status::budget || result.status == Status::stalled) &&
              config.stop.tolerance > 0) {
-    say(fmt::format("stopped without proof of convergence: {}",
-                    result.status == Status::budget
-                        ? "raise stop.epochs or stop.seconds, or scale the columns to like sizes"
-                        : "the objective no longer falls"));
+    say("stopped without proof of convergence: " + remedy(result));
   }
 }
 

@@ -154,7 +154,7 @@ Table settings(Config& c) {
       setting("model.intercept", c.model.intercept, boolean(),
               "Fits a bias, which is never penalised."),
       setting("solver.algorithm", c.solver.algorithm, or_auto(choice<Algorithm>()),
-              "auto is saga."),
+              "auto is saga, after taking any large offset off the labels."),
       setting("solver.batch_size", c.solver.batch_size, or_auto(whole<int64_t>(1)),
               "Rows per step. auto follows the data's smoothness."),
       setting("solver.schedule.type", c.solver.schedule.type, choice<Decay>(),

@@ -76,7 +76,10 @@ class LineParser {
     return !ends_word(*at_);
   }
 
-  std::string_view word() const { return {at_, std::find_if(at_, end_, ends_word)}; }
+  // A # ends a number, but not a word such as C#.
+  std::string_view word() const {
+    return {at_, std::find_if(at_, end_, [](char c) { return is_blank(c) || ends_line(c); })};
+  }
   std::string place() const {
     return fmt::format("{}, line {}, column {}", file_, line_, at_ - line_start_ + 1);
   }
@@ -92,16 +95,16 @@ class LineParser {
     const std::string_view text = word();
     const auto here = [this] { return place(); };
     double value = 0;
-    if (parse_number(at_, value) != nullptr) {
+    if (const char* stop = parse_number(at_, value)) {
       result_.labels.add_number(value, here);
+      at_ = stop;
     } else if (text.find(':') != std::string_view::npos) {
-      return result_.labels.add_missing("", here);  // the word is the first pair
-    } else if (std::any_of(text.begin(), text.end(), is_foreign)) {
-      refuse_word("one label");
+      result_.labels.add_missing("", here);  // the word is the first pair
     } else {
+      if (std::any_of(text.begin(), text.end(), is_foreign)) refuse_word("one label");
       result_.labels.add_text(text, here);
+      at_ += text.size();
     }
-    at_ += text.size();
   }
 
   void parse_pair() {

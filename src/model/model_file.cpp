@@ -109,9 +109,13 @@ void save_model(const Model& model, const std::filesystem::path& file, bool over
   staged.publish();
 }
 
-Model load_model(const std::filesystem::path& path) {
+std::filesystem::path model_file(const std::filesystem::path& path) {
   std::error_code ignored;
-  const auto file = std::filesystem::is_directory(path, ignored) ? path / kModelFileName : path;
+  return std::filesystem::is_directory(path, ignored) ? path / kModelFileName : path;
+}
+
+Model load_model(const std::filesystem::path& path) {
+  const std::filesystem::path file = model_file(path);
   const std::string bytes = read_file(file);
   const auto refuse_file = [&](std::string_view fault) {
     return InputError(

@@ -20,6 +20,8 @@ void check_width(const Model& model, const Dataset& data, const Notify& notify) 
   if (shape.features != known && shape.layout == Layout::dense && !data.index_base) {
     refuse("{} has {} features, but the model has {}", data.name, shape.features, known);
   }
+  if (shape.features == 0 && known > 0 && notify)
+    notify(data.name + " has no features, so every row gets the same score");
   if (shape.features > known && notify) {
     notify(fmt::format("{} has {} features; those beyond the model's {} are ignored", data.name,
                        shape.features, known));

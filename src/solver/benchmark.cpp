@@ -23,6 +23,12 @@ double time_epoch(const Setup& setup, int64_t index, double limit) {
 }  // namespace
 
 Throughput benchmark(const Config& config, const Dataset& data, const Hooks& hooks) {
+  const Config::Stop usual;
+  const bool unused = config.data.validation || config.data.test || config.stop.check_every ||
+                      config.stop.tolerance != usual.tolerance ||
+                      config.stop.epochs != usual.epochs;
+  if (unused && hooks.notice)
+    hooks.notice("a benchmark uses no held-out data, and of `stop` only its seconds");
   const Setup setup(config, data, hooks.notice);
   const double budget = config.stop.seconds.value_or(1);
   time_epoch(setup, 0, budget / 10);  // loads code, and warms caches and clocks
@@ -31,8 +37,7 @@ Throughput benchmark(const Config& config, const Dataset& data, const Hooks& hoo
   const Stopwatch clock;
   do {
     times.push_back(time_epoch(setup, std::ssize(times) + 1, budget / 3));
-  } while (std::ssize(times) < config.stop.epochs && clock.seconds() < budget &&
-           !(hooks.interrupted && hooks.interrupted()));
+  } while (clock.seconds() < budget && !(hooks.interrupted && hooks.interrupted()));
   const Vector weights = setup.backend->weights();
   if (!std::all_of(weights.begin(), weights.end(), [](double w) { return std::isfinite(w); })) {
     fail("the steps diverged, so their time means nothing; lower solver.schedule.step");

@@ -1,7 +1,6 @@
 #include "src/solver/objective.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <set>
 
 #include "src/base/fail.hpp"
@@ -42,6 +41,10 @@ Loss automatic_loss(const Dataset& data, const std::vector<double>& distinct) {
 }
 
 void check_classes(const Dataset& data, Loss loss, const std::vector<double>& distinct) {
+  if (larger(-distinct.front(), distinct.back()) >= 0x1p53) {
+    refuse("{} has labels of 16 digits or more, which lose digits as numbers; store them as text",
+           data.name);
+  }
   if (distinct.size() == 1) {
     refuse("{} has only one class, {}; a classifier needs rows of two", data.name,
            examples(data, distinct));
@@ -71,6 +74,12 @@ void check_amounts(const Dataset& data, Precision precision) {
   }
 }
 
+// Float32 would flatten labels that lie far from 0, such as timestamps. This is what to take off.
+double far_offset(const std::vector<double>& labels) {
+  const auto [least, most] = std::minmax_element(labels.begin(), labels.end());
+  return std::abs(*least) > 16 * (*most - *least) ? *least : 0;
+}
+
 Objective from_labels(const Config& config, const Dataset& data) {
   require_labels(data);
   Objective objective;
@@ -92,6 +101,9 @@ Objective from_labels(const Config& config, const Dataset& data) {
     model.classes = {label_text(data.labels, distinct[0]), label_text(data.labels, distinct[1])};
   } else {
     check_amounts(data, config.precision);
+    // A named algorithm starts from a bias of 0, as published.
+    if (config.model.intercept && !config.solver.algorithm)
+      problem.centre = far_offset(data.labels.values);
   }
   return objective;
 }

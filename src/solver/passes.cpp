@@ -28,7 +28,11 @@ Passes::Passes(Backend& backend, const Shape& shape, const Model& model)
       intercept_(model.intercept),
       all_{{}, rows_},
       slopes_(backend.sum({Kind::loss, loss_}, all_)),
-      objective_at_zero_(slopes_.value / double(rows_)) {}
+      objective_at_zero_(slopes_.value / double(rows_)) {
+  count_rows(rows_);
+  backend_.score_by_norm();
+  largest_norm_ = backend_.sum({Kind::score}, all_).largest;
+}
 
 void Passes::score(const Vector& weights, const Sample& rows) {
   count_rows(rows.count);
@@ -64,7 +68,12 @@ double Passes::lower_bound() {
   if (intercept_ && slopes_.total() < 0)
     dual.negative_factor = -slopes_.positive / slopes_.negative;
   const RowSums sums = backend_.sum(dual, all_);
-  const double pull = features_ > 0 ? squared_norm(combine(dual, all_), features_) / (2 * l2_) : 0;
+  double length = std::sqrt(squared_norm(combine(dual, all_), features_));
+  // A huge value can swallow its column's other terms, so the length is taken at its largest.
+  const double mass = (sums.positive - sums.negative) * std::sqrt(largest_norm_);
+  length +=
+      (std::numeric_limits<double>::epsilon() * mass + backend_.combine_error()) / double(rows_);
+  const double pull = length == 0 ? 0 : length * length / (2 * l2_);
   // Leaves room for rounding: in the sums, and in Σa, which is 0 only to about this precision.
   const double rounding = 1e-14 * (sums.magnitude / double(rows_) + pull);
   return larger(0.0, -sums.value / double(rows_) - pull - rounding);
@@ -72,11 +81,8 @@ double Passes::lower_bound() {
 
 void Passes::rebuild_mean() { backend_.set_mean(combine({Kind::table}, all_)); }
 
-double Passes::row_smoothness() {
-  count_rows(rows_);
-  backend_.score_by_norm();
-  const double norm = backend_.sum({Kind::score}, all_).largest + (intercept_ ? 1 : 0);
-  return max_curvature(loss_) * norm + l2_;
+double Passes::row_smoothness() const {
+  return max_curvature(loss_) * (largest_norm_ + (intercept_ ? 1 : 0)) + l2_;
 }
 
 // Power iteration on the sample's Gram matrix. A sample errs on the large side, and so on the

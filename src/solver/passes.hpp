@@ -27,7 +27,7 @@ class Passes {
 
   // Curvature bounds of the loss and penalty: of the largest row, and of F as estimated on a
   // sample of the given size.
-  double row_smoothness();
+  double row_smoothness() const;
   double smoothness(int64_t sample_rows, uint64_t seed);
 
  private:
@@ -42,6 +42,7 @@ class Passes {
   Sample all_;
   RowSums slopes_;  // at the last `objective`
   double objective_at_zero_;
+  double largest_norm_ = 0;  // squared, of a row
   int64_t rows_read_ = 0;
 };
 

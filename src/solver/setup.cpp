@@ -43,7 +43,8 @@ Smoothness measure_smoothness(Passes& passes, const Config& config, const std::s
   const double row = passes.row_smoothness();
   if (row == 0) return {1, 1};  // nothing can move, so any step will do
   if (row > (config.precision == Precision::float32 ? 1e30 : 1e140)) {
-    refuse("{} has values too large for any step in this precision; rescale its columns", name);
+    refuse("model.l2 or a value in {} is too large for any step in this precision; scale it down",
+           name);
   }
   if (batch == 1) return {row, row};
   const int64_t sample = larger<int64_t>(4096, 4 * smaller(batch.value_or(1), kMaxRows));
@@ -94,7 +95,10 @@ Setup::Setup(const Config& config, const Dataset& data, const Notify& notify)
               objective.problem.shape,
               thread_count(config.threads.value_or(0))},
       sampling(config.solver.sampling),
-      seed(config.seed) {}
+      seed(config.seed) {
+  if (choices.shape.features == 0 && notify)
+    notify(data.name + " has labels but no features, so only the intercept is fitted");
+}
 
 Steps Setup::epoch(int64_t index) const {
   const int64_t rows = choices.shape.rows;

@@ -1,17 +1,14 @@
 // The epoch loop: when to check, when to back off, and when to stop.
 #include "schuss/train.hpp"
 
-#include <algorithm>
 #include <bit>
 
 #include "src/base/stopwatch.hpp"
+#include "src/solver/progress.hpp"
 #include "src/solver/setup.hpp"
 
 namespace schuss {
 namespace {
-
-constexpr int kIdleChecksToHalve = 2;
-constexpr int kIdleChecksToStall = 12;
 
 struct Point {
   Vector weights;
@@ -27,7 +24,8 @@ class Trainer {
         automatic_step_(!config.solver.schedule.step),
         start_objective_(setup_.passes.objective_at_zero()),
         now_{Vector(setup_.choices.shape.features + 1), start_objective_},
-        best_(now_) {}
+        best_(now_),
+        progress_(start_objective_, 1e-3 * smaller(stop_.tolerance, 1e-6)) {}
 
   Result run() && {
     record();
@@ -45,9 +43,8 @@ class Trainer {
   bool descends() const { return automatic_step_ && setup_.method.has_table(); }
   const Point& answer() const { return descends() ? best_ : now_; }
 
-  // A check reads the data once or twice, so they thin out; a run overshoots by at most a quarter.
   int64_t next_check() const {
-    const int64_t interval = stop_.check_every.value_or(std::clamp<int64_t>(epoch_ / 4, 1, 16));
+    const int64_t interval = stop_.check_every.value_or(Progress::interval(epoch_));
     return smaller(epoch_ + interval, stop_.epochs);
   }
 
@@ -83,43 +80,32 @@ class Trainer {
     now_.objective = setup_.passes.objective(now_.weights);
     if (blew_up(ending.has_value())) return automatic_step_ ? retreat(ending) : diverge();
 
-    const double old_slack = best_.objective - lower_bound_;
     if (now_.objective < best_.objective) best_ = now_;
-    idle_checks_ = fell() ? 0 : idle_checks_ + 1;
     // The bound costs a pass, and cannot succeed while the objective still falls fast.
     const bool near = before - now_.objective <= 1e3 * stop_.tolerance * now_.objective;
     if (ending || (stop_.tolerance > 0 && near)) {
       lower_bound_ = larger(lower_bound_, setup_.passes.lower_bound());
-      if (best_.objective - lower_bound_ < 0.95 * old_slack) idle_checks_ = 0;
     }
     record();
     return verdict(ending);
-  }
-
-  // Against the last few checks, not the best ever: one lucky epoch must not make steady progress
-  // look like none.
-  bool fell() const {
-    const double margin = 1 + 1e-3 * smaller(stop_.tolerance, 1e-6);
-    return std::all_of(
-        history_.end() - smaller<int64_t>(std::ssize(history_), 3), history_.end(),
-        [&](const Check& check) { return now_.objective * margin < check.objective; });
   }
 
   std::optional<Status> verdict(std::optional<Status> ending) {
     const std::optional<double> proven = gap(answer());
     if (stop_.tolerance > 0 && proven && *proven <= stop_.tolerance) return Status::converged;
     if (ending) return ending;
-    if (stop_.tolerance > 0 && idle_checks_ >= kIdleChecksToStall) {
+    if (!progress_.look(epoch_, now_.objective, best_.objective - lower_bound_))
+      return std::nullopt;
+    if (stop_.tolerance > 0 && progress_.stalled())
       return blew_up(true) ? Status::diverged : Status::stalled;
-    }
-    if (descends() && idle_checks_ > 0 && idle_checks_ % kIdleChecksToHalve == 0) halve_step();
+    if (descends() && progress_.wants_smaller_step()) halve_step();
     return std::nullopt;
   }
 
-  // The floor keeps a long run at its optimum from reaching denormal numbers, which are slow.
+  // Never faster than 1/epoch: steps with a finite sum could freeze the run short of the optimum.
   void halve_step() {
     double& step = setup_.method.schedule.step;
-    step = larger(step / 2, 1e-9 * setup_.choices.step);
+    step = larger(step / 2, smaller(step, setup_.choices.step / double(4 * epoch_ + 1)));
   }
 
   // A user's decaying schedule may overshoot for a while, so only its end is held to the start.
@@ -132,7 +118,7 @@ class Trainer {
   std::optional<Status> retreat(std::optional<Status> ending) {
     now_ = best_;
     setup_.backend->restart(now_.weights);
-    halve_step();
+    setup_.method.schedule.step /= 2;
     record();
     return ending;
   }
@@ -164,11 +150,11 @@ class Trainer {
     Result result{status, std::nullopt, describe(point), std::move(history_), setup_.choices};
     if (status == Status::diverged) return result;
     if (point.objective > start_objective_ && hooks_.notice) {
-      hooks_.notice("the model fits worse than weights of 0; try a smaller or a decaying step");
+      hooks_.notice("the model fits worse than at the start; try a smaller or a decaying step");
     }
     result.model = std::move(setup_.objective.model);
     result.model->weights.assign(point.weights.begin(), point.weights.end() - 1);
-    result.model->bias = point.weights.back();
+    result.model->bias = point.weights.back() + setup_.objective.problem.centre;
     return result;
   }
 
@@ -179,9 +165,9 @@ class Trainer {
   bool automatic_step_;
   double start_objective_;
   Point now_, best_;
+  Progress progress_;
   double lower_bound_ = 0;  // the best on F* so far
   int64_t epoch_ = 0;
-  int64_t idle_checks_ = 0;  // in a row, without progress
   std::optional<Status> cut_;
   std::vector<Check> history_;
 };

@@ -170,6 +170,8 @@ def test_predict_replaces_a_file_only_when_told(schuss):
     schuss.refuses(
         "predict", model, "train.svm", "--out", "train.svm", "--overwrite", saying="inputs"
     )
+    own = model / "model.safetensors"
+    schuss.refuses("predict", model, "train.svm", "--out", own, "--overwrite", saying="inputs")
     assert kept.read_text() == "mine"
     schuss("predict", model, "train.svm", "--out", kept, "--overwrite")
     assert kept.read_text() == schuss("predict", model, "train.svm").stdout
@@ -191,6 +193,7 @@ def test_bench_reports_consistent_figures(schuss):
         "--data",
         schuss.write("data", DATA),
         "--set=solver.batch_size=2",
+        "--set=stop.seconds=0.05",
         "--set=device=cpu",
     ]
     result = schuss.json(*arguments, "--json")

@@ -90,6 +90,7 @@ def test_bad_arguments_exit_with_2(schuss):
     schuss.refuses("trian", saying="trian")
     schuss.refuses("train", "--set", "seed", saying="KEY=VALUE")
     schuss.refuses("train", "--set", "solver.batch=3", saying="solver.batch_size")
+    schuss.refuses("train", "--data", "a", "--set", "data.train=b", saying="remove one")
     schuss.refuses("train", "absent.json", saying="cannot read absent.json")
     schuss.refuses("train", schuss.write("empty.json", "{}"), saying="data.train")
     schuss.refuses("train", "--set", "device=cuda:99", saying="device is cuda")

@@ -136,6 +136,7 @@ FAULTS = {
     "latin-1 label": ("nö 1:1\n".encode("latin-1"), "not UTF-8"),
     "escape codes": ("1 \x1b[2J\n", "\\u001b"),
     "empty": ("", "has no rows"),
+    "long labels": ("9007199254740993 1:1\n0 1:2\n", "store them as text"),
     "one class": ("1 1:1\n" * 10, "only one class"),
     "three classes": ("1 1:1\n2 1:2\n3 1:3\n", "model.loss"),
     "cut long gzip": (gzip.compress(LONG * 40)[:-4], "truncated"),

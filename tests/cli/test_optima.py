@@ -4,6 +4,7 @@ import csv
 import io
 
 import pytest
+from conftest import sets
 from pytest import approx
 
 # Logistic, no penalty: w = 2 log 3, b = -log 3.
@@ -33,7 +34,7 @@ def test_the_loss_is_a_mean(anywhere, copies):
 
 
 @pytest.mark.parametrize(
-    "labels", [("0", "1"), ("-1", "1"), ("1", "2"), ("9", "10"), ("no", "yes")]
+    "labels", [("0", "1"), ("-1", "1"), ("1", "2"), ("9", "10"), ("no", "yes"), ("C", "C#")]
 )
 def test_any_two_labels_are_the_classes(anywhere, labels):
     text = f"{labels[1]} 1:1\n{labels[0]} 1:-1\n"
@@ -58,9 +59,8 @@ def test_large_features_get_a_safe_step_and_a_bad_step_gets_no_model(anywhere):
 
 
 def test_the_intercept_is_not_penalised(anywhere):
-    result = anywhere.train(
-        "99 1:-1\n100\n101 1:1\n", {"model.loss": "squared", "model.l2": 1 / 3, **TIGHT}
-    )
+    settings = {"model.loss": "squared", "model.l2": 1 / 3, "solver.algorithm": "saga", **TIGHT}
+    result = anywhere.train("99 1:-1\n100\n101 1:1\n", settings)
     assert result["w"] == approx([2 / 3], abs=1e-4)
     assert result["b"] == approx(100, abs=1e-4)
 
@@ -108,6 +108,41 @@ def test_schedules_count_steps_across_epochs(anywhere, kind, second):
     solver = {"algorithm": "sgd", "schedule": {"type": kind, "step": 0.5}}
     settings = {"model.loss": "squared", "solver": solver, "stop": {"epochs": 2, "tolerance": 0}}
     assert anywhere.train("1\n", settings)["b"] == approx(0.5 + second * 0.5)
+
+
+@pytest.mark.parametrize("outlier", ["9e14", "1e20"])
+def test_one_huge_value_does_not_fake_a_proof(anywhere, outlier):
+    text = f"1 1:{outlier}\n" + "1 1:0.025\n-1 1:-0.025\n" * 200
+    settings = {"model.loss": "hinge", "precision": "float64", "stop.epochs": 3}
+    result = anywhere.train(text, settings)
+    assert result["status"] == "budget"
+    # At w = 10 the objective is already this low.
+    assert result["gap"] is None or result["gap"] >= result["objective"] / (350 / 401) - 1
+
+
+def test_tiny_values_train_like_ordinary_ones(anywhere):
+    model = {"l2": 0.1e-120, "intercept": False}
+    result = anywhere.train(
+        "1 1:1e-60\n-1 1:-1e-60\n", {"model": model, "precision": "float64", **TIGHT}
+    )
+    assert result["w"] == approx([1.633506e60], rel=1e-5)
+
+
+def test_labels_far_from_zero_keep_their_digits(anywhere):
+    text = "1699999999 1:-1\n1700000000\n1700000001 1:1\n"
+    result = anywhere.train(text, {"model.loss": "squared", "model.l2": 1 / 3, **TIGHT})
+    assert result["w"] == approx([2 / 3], abs=1e-4)
+    assert result["b"] == approx(1.7e9, abs=1e-4)
+
+
+def test_frequent_checks_do_not_freeze_a_noisy_run(schuss):
+    data = {"synthetic": {"rows": 2000, "features": 100, "noise": 0.1}}
+    settings = {"data.train": data, "model.loss": "hinge", "device": "cpu"}
+    usual, often = (
+        schuss.json("train", *sets(settings | more))["objective"]
+        for more in ({}, {"stop.check_every": 1})
+    )
+    assert often == approx(usual, rel=1e-2)
 
 
 def saga(batch):

@@ -4,21 +4,34 @@
 #include <thrust/execution_policy.h>
 #include <thrust/for_each.h>
 #include <thrust/iterator/counting_iterator.h>
+#include <thrust/system_error.h>
 #include <thrust/transform_reduce.h>
 
 #include <cstddef>
 #include <new>
+#include <string>
 
 #include "kernels/cuda/handles.hpp"
 #include "kernels/math/portable.hpp"
+#include "schuss/error.hpp"
 
 namespace schuss::simt {
+
+template <class Call>
+auto reporting_failure(const Call& call) {
+  try {
+    return call();
+  } catch (const thrust::system_error& error) {
+    throw RunError(std::string("the GPU failed: ") + error.what());
+  }
+}
 
 // Queues work(i) for each i below `count`.
 template <class Work>
 void for_each(gpu::StreamHandle stream, int64_t count, const Work& work) {
-  thrust::for_each_n(thrust::cuda::par_nosync.on(stream), thrust::counting_iterator<int64_t>(0),
-                     count, work);
+  const thrust::counting_iterator<int64_t> first(0);
+  reporting_failure(
+      [&] { thrust::for_each_n(thrust::cuda::par_nosync.on(stream), first, count, work); });
 }
 
 // Lends Thrust its temporaries: cudaMalloc would cost more than the sum.
@@ -41,8 +54,10 @@ template <class Sum, class Term>
 Sum sum(gpu::StreamHandle stream, gpu::Scratch scratch, int64_t count, const Term& term) {
   ScratchAllocator allocator{scratch};
   const thrust::counting_iterator<int> first(0);
-  return thrust::transform_reduce(thrust::cuda::par(allocator).on(stream), first,
-                                  first + int(count), term, Sum{}, thrust::plus<Sum>());
+  return reporting_failure([&] {
+    return thrust::transform_reduce(thrust::cuda::par(allocator).on(stream), first,
+                                    first + int(count), term, Sum{}, thrust::plus<Sum>());
+  });
 }
 
 }  // namespace schuss::simt

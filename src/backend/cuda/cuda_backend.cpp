@@ -12,9 +12,6 @@ namespace schuss {
 namespace gpu {
 namespace {
 
-// A display's watchdog kills long launches, and Ctrl-C waits for them.
-constexpr double kLaunchMicroseconds = 20e3;
-
 // The most bytes of X to hold. What is left over serves the launches' working arrays.
 int64_t data_budget(const Config::Cuda& settings) {
   const int64_t available = runtime::free_memory();
@@ -70,7 +67,7 @@ class CudaBackend final : public Backend {
 
   int64_t run(const Steps& steps, const ShouldStop& should_stop) override {
     const int64_t batch = steps.method.batch;
-    const double per_launch = kLaunchMicroseconds / engine_.prepare(steps.method);
+    const double per_launch = engine_.prepare(steps);
     const int64_t most_rows =
         batch * (split_forced() ? 1 : larger<int64_t>(int64_t(per_launch), 1));
     const Request request{steps.sampler, steps.begin, steps.end, batch, most_rows, should_stop};
@@ -114,6 +111,8 @@ class CudaBackend final : public Backend {
     total.back() = sums.total();
     return total;
   }
+
+  double combine_error() const override { return engine_.sum_error(); }
 
   double bandwidth() override { return copy_bandwidth(context_.stream); }
 

@@ -34,11 +34,12 @@ class DenseEngine {
   int64_t pitch() const { return device_pitch<Real>(features_); }
   uint32_t score_lanes() const { return power_of_two(width_ / 2.0, 1, kWarp); }
 
-  // Plans the steps that follow, and returns the predicted microseconds of each.
-  double prepare(const Method& method) {
+  // Plans the steps that follow, and returns how many one launch should take.
+  double prepare(const Steps& steps) {
+    const Method& method = steps.method;
     if (method.batch != planned_batch_ || options_.dense_shape) shape_ = shape_for(method.batch);
     planned_batch_ = method.batch;
-    return predicted_microseconds(work(method.batch), shape_);
+    return steps_per_launch(work(method.batch), shape_);
   }
 
   std::string describe(int64_t batch) const {
@@ -101,6 +102,7 @@ class DenseEngine {
     result.push_back(0);
     return result;
   }
+  double sum_error() const { return 0; }
 
  private:
   DenseWork work(int64_t batch) const { return {context_.limits, width_, sizeof(Real), batch}; }

@@ -38,4 +38,11 @@ auto choose_shape(const Work& work, std::optional<Plan> plan) {
                            [&](const auto& a, const auto& b) { return cost(a) < cost(b); });
 }
 
+// A display's watchdog kills long launches, and Ctrl-C waits for them.
+template <class Work, class Shape>
+double steps_per_launch(const Work& work, const Shape& shape) {
+  constexpr double kMicroseconds = 20e3;
+  return kMicroseconds / predicted_microseconds(work, shape);
+}
+
 }  // namespace schuss::gpu

@@ -39,17 +39,19 @@ class SparseEngine {
     const StreamHandle stream = context_.stream.get();
     context_.stream.zero(staging_);
     auto* exponents = reinterpret_cast<uint32_t*>(staging_.data());
-    const ColumnSurvey survey{exponents, exponents + features_, uint32_t(rows_ >> 14) | 1};
+    const ColumnSurvey survey{exponents, exponents + features_};
     feed.visit({.sampler = {}, .end = rows_}, [&](const Chunk<X>& chunk) {
       Maps<Real>::survey_columns(stream, chunk.x, chunk.picks, survey);
     });
     Maps<Real>::start_columns(stream, features_, exponents, columns_.data());
 
     const auto uses = context_.stream.download<uint32_t>(survey.uses, features_);
+    const auto sizes = context_.stream.download<uint32_t>(survey.exponents, features_);
     std::vector<uint32_t> hot(hot_.size(), kNoRow);
     for (uint32_t j = 0; j < features_; ++j) {
       uint32_t& holder = hot[j & (hot.size() - 1)];
       if (holder == kNoRow || uses[j] > uses[holder]) holder = j;
+      if (uses[j] > 0) spread_ = std::hypot(spread_, uses[j] / column_scale<Real>(sizes[j]));
     }
     context_.stream.upload(hot, hot_.data());
   }
@@ -57,13 +59,15 @@ class SparseEngine {
   int64_t pitch() const { return features_; }
   uint32_t score_lanes() const { return power_of_two(row_entries_ / 2, 1, kWarp); }
 
-  // Plans the steps that follow, and returns the predicted microseconds of each.
-  double prepare(const Method& method) {
+  // Plans the steps that follow, and returns how many one launch should take.
+  double prepare(const Steps& steps) {
+    const Method& method = steps.method;
     shape_ = shape_for(method.batch);
     // A classifier's slope is at most 1. A residual 65,536 times any target means divergence.
     const double limit = classifies(method.loss) ? 2 : 65536 * largest_target_;
     fixed_ = fixed_point(method.batch, limit, shape_.hot);
-    return predicted_microseconds(work(method.batch), shape_);
+    return smaller(steps_per_launch(work(method.batch), shape_),
+                   Lazy<Real>::lifetime(method.schedule.at<double>(steps.time), method.l2));
   }
 
   std::string describe(int64_t batch) const {
@@ -76,8 +80,12 @@ class SparseEngine {
   void launch(const StepsJob<Real>& steps, const X& x) {
     const Launch launch{shape_.blocks(), shape_.threads, fixed_.shared_bytes(),
                         shape_.blocks() > 1};
-    context_.stream.launch(Kernels::steps(), launch,
-                           {steps, x, columns_.data(), fixed_, shape_.lanes, shape_.sweep});
+    context_.stream.launch(
+        Kernels::steps(), launch,
+        {steps, x, columns_.data(), lazy_.data(), fixed_, shape_.lanes, shape_.sweep});
+    if (steps.split) return;
+    context_.stream.launch(Kernels::settle(), context_.spread(features_),
+                           {features_, columns_.data(), lazy_.data()});
   }
 
   void apply(const Rule<Real>& rule, const Update<Real>& update) {
@@ -118,6 +126,8 @@ class SparseEngine {
                            {features_, columns_.data(), fixed_, staging_.data()});
     return context_.stream.download<double>(staging_.data(), features_ + 1);
   }
+  // Each entry is rounded by at most half a unit.
+  double sum_error() const { return spread_ / fixed_.gain / 2; }
 
  private:
   SparseWork work(int64_t batch) const { return {context_.limits, features_, row_entries_, batch}; }
@@ -148,7 +158,9 @@ class SparseEngine {
   uint32_t features_;
   double row_entries_;
   double largest_target_ = 0;
+  double spread_ = 0;  // the norm over the columns of entries / scale
   DeviceArray<SparseColumn<Real>> columns_;
+  DeviceArray<Lazy<Real>> lazy_{1};
   DeviceArray<int64_t> sums_;
   DeviceArray<double> staging_;
   DeviceArray<uint32_t> overflowed_, hot_;
