@@ -35,7 +35,8 @@ struct RowMap {
     score,
     target,
     table,
-    loss,  // the slope; the value is the loss
+    loss,  // no coefficient; the value is the loss
+    slope,
     dual,  // the slope, scaled by its sign's factor; the value is the conjugate there
   };
   Kind kind = Kind::score;
@@ -48,6 +49,7 @@ struct RowMap {
     if (kind == Kind::score) return state.scores[row];
     if (kind == Kind::target) return state.targets[row];
     if (kind == Kind::table) return state.table[row];
+    if (kind == Kind::loss) return 0;
     const auto slope = loss_slope<double>(loss, state.scores[row], state.targets[row]);
     return slope * (slope > 0 ? positive_factor : negative_factor);
   }

@@ -48,7 +48,10 @@ std::vector<Vector> exercise(Backend& backend, const Case& c) {
   const Vector weights = backend.weights();
   backend.score(weights, all);
   const RowMap loss{RowMap::Kind::loss, method.loss};
-  return {{norm}, weights, {backend.sum(loss, all).value}, backend.combine(loss, all)};
+  return {{norm},
+          weights,
+          {backend.sum(loss, all).value},
+          backend.combine({RowMap::Kind::slope, method.loss}, all)};
 }
 
 // The largest of ‖a - b‖ / ‖b‖, or NaN.

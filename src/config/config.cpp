@@ -111,8 +111,6 @@ auto blaming(const std::string& name, const Work& work) {
   }
 }
 
-Json as_json(Config config) { return config::write_table(config::settings(config)); }
-
 }  // namespace
 
 Config parse_config(std::string_view json, const std::vector<std::string>& overrides,
@@ -128,10 +126,17 @@ Config read_config(const std::filesystem::path& file, const std::vector<std::str
                  [&] { return with_overrides(json, overrides); });
 }
 
-void validate(const Config& config) { refuse_contradictions(from_json(as_json(config))); }
+void validate(const Config& config) {
+  Config copy = config;
+  const config::Table table = config::settings(copy);
+  config::read_table(table, config::write_table(table));
+  refuse_contradictions(config);
+}
 
 std::string to_json(const Config& config) {
-  return as_json(config).dump(2, ' ', false, Json::error_handler_t::replace);
+  Config copy = config;
+  return config::write_table(config::settings(copy))
+      .dump(2, ' ', false, Json::error_handler_t::replace);
 }
 
 std::string config_schema() {

@@ -27,8 +27,7 @@ Passes::Passes(Backend& backend, const Shape& shape, const Model& model)
       l2_(model.l2),
       intercept_(model.intercept),
       all_{{}, rows_},
-      slopes_(backend.sum({Kind::loss, loss_}, all_)),
-      objective_at_zero_(slopes_.value / double(rows_)) {
+      objective_at_zero_(mean_loss()) {
   count_rows(rows_);
   backend_.score_by_norm();
   largest_norm_ = backend_.sum({Kind::score}, all_).largest;
@@ -52,9 +51,10 @@ double Passes::objective(const Vector& weights) {
   const double norm = squared_norm(weights, features_);
   if (!std::isfinite(norm + weights.back())) return std::numeric_limits<double>::quiet_NaN();
   score(weights, all_);
-  slopes_ = backend_.sum({Kind::loss, loss_}, all_);
-  return slopes_.value / double(rows_) + l2_ / 2 * norm;
+  return mean_loss() + l2_ / 2 * norm;
 }
+
+double Passes::mean_loss() { return backend_.sum({Kind::loss, loss_}, all_).value / double(rows_); }
 
 // Weak duality: for any a with Σa = 0 (if there is an intercept),
 //   F* ≥ -mean conjugate(a) - ‖mean a·x‖² / (2 l2).
@@ -63,10 +63,11 @@ double Passes::objective(const Vector& weights) {
 double Passes::lower_bound() {
   if (l2_ == 0 && features_ > 0) return 0;
   RowMap dual{Kind::dual, loss_};
-  if (intercept_ && slopes_.total() > 0)
-    dual.positive_factor = -slopes_.negative / slopes_.positive;
-  if (intercept_ && slopes_.total() < 0)
-    dual.negative_factor = -slopes_.positive / slopes_.negative;
+  if (intercept_) {
+    const RowSums slopes = backend_.sum({Kind::slope, loss_}, all_);
+    if (slopes.total() > 0) dual.positive_factor = -slopes.negative / slopes.positive;
+    if (slopes.total() < 0) dual.negative_factor = -slopes.positive / slopes.negative;
+  }
   const RowSums sums = backend_.sum(dual, all_);
   double length = std::sqrt(squared_norm(combine(dual, all_), features_));
   // A huge value can swallow its column's other terms, so the length is taken at its largest.

@@ -32,6 +32,7 @@ class Passes {
 
  private:
   Vector combine(const RowMap& map, const Sample& rows);
+  double mean_loss();  // at the present scores
   void score(const Vector& weights, const Sample& rows);
 
   Backend& backend_;
@@ -40,7 +41,6 @@ class Passes {
   double l2_;
   bool intercept_;
   Sample all_;
-  RowSums slopes_;  // at the last `objective`
   double objective_at_zero_;
   double largest_norm_ = 0;  // squared, of a row
   int64_t rows_read_ = 0;

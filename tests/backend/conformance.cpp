@@ -95,8 +95,8 @@ void expect_loss_pass(Backend& backend, const Case& c, const reference::Table& t
     loss += reference::loss(c.loss, z, table.y[i]);
     return reference::slope(c.loss, z, table.y[i]);
   });
-  const RowMap map{RowMap::Kind::loss, c.loss};
-  EXPECT_NEAR(backend.sum(map, rows).value, loss, 1e-13 * loss);
+  const RowMap map{RowMap::Kind::slope, c.loss};
+  EXPECT_NEAR(backend.sum({RowMap::Kind::loss, c.loss}, rows).value, loss, 1e-13 * loss);
   EXPECT_LE(reference::relative_error(backend.combine(map, rows), gradient), 1e-12);
 }
 

@@ -14,7 +14,7 @@ void train_briefly(const Problem& problem, const Config::Cuda& settings) {
   const Method method{Loss::logistic, Algorithm::saga, {Decay::constant, 0.1}, 0, true, 16};
   backend->run({method, {}, 0, all.count}, {});
   backend->score(backend->weights(), all);
-  backend->combine({RowMap::Kind::loss}, all);
+  backend->combine({RowMap::Kind::slope}, all);
 }
 
 TEST(DeviceFailure, EachAllocationAndLaunchFailsCleanly) {

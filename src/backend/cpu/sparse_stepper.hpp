@@ -33,15 +33,26 @@ class SparseStepper {
     sums_.reserve(count * pitch(by_column));
 
     Crew::run(count, [&](const Crew& crew) {
-      for (int64_t first = 0, t = time; first < picks.count; first += batch, ++t) {
-        const Picks rows = picks.slice(first, smaller(first + batch, picks.count));
-        crew.phase([&](int part) { accumulate(rule, rows, part, count, by_column); });
+      Lazy<Real> lazy;  // every thread advances its own copy
+      const auto settle = [&] {
         crew.phase([&](int part) {
-          if (part == 0) apply(rule.rule, t, rows, count, by_column);
+          const Range columns = share(x_.features, part, count, 16);
+          for (int64_t j = columns.begin; j < columns.end; ++j) lazy.settle(columns_[j]);
+        });
+        lazy = {};
+      };
+      for (int64_t first = 0, t = time; first < picks.count; first += batch, ++t) {
+        const Step step{picks.slice(first, smaller(first + batch, picks.count)), count, by_column};
+        crew.phase([&](int part) { accumulate(step, rule, lazy, part); });
+        const Update<Real> update = rule.rule.update(t, uint32_t(step.rows.count));
+        lazy.advance(update);
+        if (lazy.worn()) settle();
+        crew.phase([&](int part) {
+          apply(step, lazy.gain(update), rule.rule.for_intercept(update), part);
         });
       }
+      settle();
     });
-    settle();
   }
 
   Vector weights() const {
@@ -57,6 +68,12 @@ class SparseStepper {
   }
 
  private:
+  struct Step {
+    Picks rows;
+    int parts;
+    bool by_column;
+  };
+
   bool sums_by_column(int64_t batch) const {
     const double entries = double(batch) * double(x_.entries()) / double(x_.rows);
     return batch >= 256 && entries >= 4.0 * double(x_.features);
@@ -65,16 +82,16 @@ class SparseStepper {
   // A thread's sums: the columns if summed by column, then the intercept, then padding.
   int64_t pitch(bool by_column) const { return (by_column ? x_.features : 0) + 32; }
 
-  void accumulate(const RowRule<Real>& rule, Picks batch, int part, int count, bool by_column) {
-    const Range range = share(batch.count, part, count);
-    double* sums = &sums_[part * pitch(by_column)];
+  void accumulate(const Step& step, const RowRule<Real>& rule, const Lazy<Real>& lazy, int part) {
+    const Range range = share(step.rows.count, part, step.parts);
+    double* sums = &sums_[part * pitch(step.by_column)];
     constexpr int64_t kBlock = 256;  // rows that stay in cache from their scores to their sums
     for (int64_t first = range.begin; first < range.end; first += kBlock) {
-      const Picks rows = batch.slice(first, smaller(first + kBlock, range.end));
+      const Picks rows = step.rows.slice(first, smaller(first + kBlock, range.end));
       Real* c = &coefficients_[first];
       const Real bias = columns_[x_.features].u;
-      const double total = Loops::coefficients(x_, rows, rule, columns_.data(), lazy_, bias, c);
-      if (by_column) {
+      const double total = Loops::coefficients(x_, rows, rule, columns_.data(), lazy, bias, c);
+      if (step.by_column) {
         Loops::combine(x_, rows, c, sums);
       } else {
         sums[0] += total;
@@ -82,36 +99,24 @@ class SparseStepper {
     }
   }
 
-  void apply(const Rule<Real>& rule, int64_t t, Picks batch, int count, bool by_column) {
+  void apply(const Step& step, LazyGain<Real> gain, const Update<Real>& for_intercept, int part) {
     const auto take_sum = [&](int64_t j) {
       double sum = 0;
-      for (int part = 0; part < count; ++part) {
-        sum += std::exchange(sums_[part * pitch(by_column) + j], 0);
-      }
+      for (int k = 0; k < step.parts; ++k)
+        sum += std::exchange(sums_[k * pitch(step.by_column) + j], 0);
       return Real(sum);
     };
-    const Update<Real> update = rule.update(t, uint32_t(batch.count));
-    lazy_.advance(update);
-    if (lazy_.worn()) settle();
-    const LazyGain<Real> gain = lazy_.gain(update);
-    if (by_column) {
-      for (int64_t j = 0; j < x_.features; ++j) gain.add(columns_[j], take_sum(j));
-    } else {
-      Loops::scatter(x_, batch, coefficients_.data(), gain, columns_.data());
-    }
+    const Range columns = share(step.by_column ? x_.features : 0, part, step.parts, 16);
+    for (int64_t j = columns.begin; j < columns.end; ++j) gain.add(columns_[j], take_sum(j));
+    if (part != step.parts - 1) return;
+    if (!step.by_column) Loops::scatter(x_, step.rows, coefficients_.data(), gain, columns_.data());
     LazyColumn<Real>& bias = columns_[x_.features];
-    rule.for_intercept(update).apply(bias.u, bias.mean, take_sum(by_column ? x_.features : 0));
-  }
-
-  void settle() {
-    const Lazy<Real> lazy = std::exchange(lazy_, {});
-    for (int64_t j = 0; j < x_.features; ++j) lazy.settle(columns_[j]);
+    for_intercept.apply(bias.u, bias.mean, take_sum(columns.end));
   }
 
   CsrRows<Real> x_;
   int threads_;
-  Buffer<LazyColumn<Real>> columns_;  // the last is the intercept, which is never lazy
-  Lazy<Real> lazy_;                   // the identity between calls, so that u is the weight
+  Buffer<LazyColumn<Real>> columns_;  // settled between calls; the last is the intercept
   Buffer<Real> coefficients_;
   Buffer<double> sums_;  // all 0 between steps
 };
