@@ -72,7 +72,7 @@ class DenseEngine {
   Vector weights() const {
     const auto padded = context_.stream.download<Real>(weights_.data(), pitch() + 1);
     Vector result(padded.begin(), padded.begin() + features_ + 1);
-    result.back() = padded.back();
+    result.at(features_) = padded.at(pitch());
     return result;
   }
   void set_weights(const Vector& values) { upload(values, weights_); }
