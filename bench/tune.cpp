@@ -1,5 +1,5 @@
-// Times the launch shapes that the GPU planners choose among, and prints them as CSV. The planners'
-// constants are fitted to this.
+// Times the launch shapes that the GPU planners choose among, and prints them as CSV beside the
+// predictions, for fitting the planners' constants.
 //
 // Usage: schuss-tune dense|sparse [--small]
 #include <fmt/core.h>

@@ -17,7 +17,7 @@ inline constexpr uint32_t kLongRowsTile = 4;
 // block, and the `groups` of blocks, take different rows. A row too wide for one team is cut into
 // `slices`, one for each block of a group.
 struct DenseShape {
-  uint32_t vectors = 1;  // of each row, per thread; 0 selects the kernel for very long rows
+  uint32_t vectors = 1;  // of each row, per thread: 1 or 2; 0 selects the kernel for very long rows
   uint32_t rows = 8;
   uint32_t team = 32;  // 8, 16, or a multiple of 32
   uint32_t teams = 1;  // above 1 only with one vector per thread

@@ -71,16 +71,22 @@ std::vector<DenseShape> shapes_for(const DenseWork& work) {
   return shapes;
 }
 
+// Work on tiles mostly overlaps their loads; exchanges between threads add to the slower of the
+// two. The constants are estimates for an H100. bench/tune.cpp measures what they stand for.
 double predicted_microseconds(const DenseWork& work, const DenseShape& shape) {
   const double tiles = std::ceil(double(work.batch) / shape.span());
   const double bytes = double(work.batch) * (16.0 * work.vectors + 96);
-  const double rate = std::min(22e3 * work.limits.multiprocessors, 60e3 * shape.blocks());
+  // Bytes per microsecond: of the memory, of the blocks' paths to it, and of the loads in flight.
+  const double in_flight = 16.0 * work.vectors * shape.span() * shape.stages;
+  const double rate =
+      std::min({22e3 * work.limits.multiprocessors, 50e3 * shape.blocks(), 1e3 + in_flight});
   const double warps = double(shape.threads()) / kWarp;
   double tile = 0.25 + 0.004 * shape.rows * shape.vectors * warps;
   if (shape.slices > 1) tile += 1.6 + 0.004 * shape.slices * shape.teams;
   if (shape.vectors == 0) tile += 4;
   const double exchange = shape.groups > 1 ? 3.2 + 1e-5 * shape.groups * work.vectors : 0;
-  return std::max(tiles * tile, bytes / rate) + exchange + (shape.teams > 1 ? 0.1 : 0);
+  const auto [shorter, longer] = std::minmax({tiles * tile, bytes / rate});
+  return longer + 0.2 * shorter + exchange + (shape.teams > 1 ? 0.1 : 0);
 }
 
 }  // namespace schuss::gpu

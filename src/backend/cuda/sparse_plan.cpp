@@ -23,6 +23,8 @@ std::vector<SparseShape> shapes_for(const SparseWork& work) {
   return shapes;
 }
 
+// Barriers, then rounds of dependent loads, then the atomics. The constants are estimates for an
+// H100. bench/tune.cpp measures what they stand for.
 double predicted_microseconds(const SparseWork& work, const SparseShape& shape) {
   const double threads = double(shape.threads) * shape.blocks();
   const double tiles = std::ceil(double(work.batch) * shape.lanes / threads);
