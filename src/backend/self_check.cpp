@@ -19,11 +19,12 @@ struct Case {
 std::vector<Case> cases() {
   const Synthetic narrow{.rows = 300, .features = 33};
   const Synthetic sparse{.rows = 1100, .features = 3000, .nonzeros = 9, .skew = 2};
-  return {{"dense, one row a step", narrow, 1, {Plan::block, {}}},
+  return {{"dense, one row a step", {.rows = 300, .features = 7}, 1, {Plan::block, {}}},
           {"dense, block", narrow, 37, {Plan::block, {}}},
           {"dense, grid", narrow, 128, {Plan::grid, {}}},
           {"dense, split", narrow, 128, {Plan::split, {}}},
           {"dense, streamed", narrow, 37, {{}, 30000}},
+          {"dense, medium, block", {.rows = 12, .features = 1000}, 4, {Plan::block, {}}},
           {"dense, wide, block", {.rows = 12, .features = 2040}, 4, {Plan::block, {}}},
           {"dense, wider, block", {.rows = 12, .features = 4000}, 4, {Plan::block, {}}},
           {"dense, long rows, block", {.rows = 12, .features = 9000}, 5, {Plan::block, {}}},
